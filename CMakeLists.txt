@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(warpmat VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WARPMAT_TESTS "Build the tests" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wshadow -Wimplicit-fallthrough -Wno-missing-field-initializers
+                    -ffunction-sections -fdata-sections)
+add_compile_options(-U__DEPRECATED)  # libstdc++ 12 warns about its own std::stable_sort
+
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
+include(cmake/Parts.cmake)
+include(cmake/StaticLLVM.cmake)
+
+warpmat_add_subdirectories(src)
+warpmat_add_subdirectories(tools)
+if(WARPMAT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,37 @@
+"""Whole-process timing, shared by the benchmarks."""
+
+import json
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import median
+
+ROOT = Path(__file__).resolve().parent.parent
+WARPMAT = ROOT / "build/bin/warpmat"
+WARPMAT_LLC = ROOT / "build/bin/warpmat-llc"
+
+Command = Sequence[str | Path]
+
+
+def milliseconds(*commands: Command, rounds: int = 3, runs: int = 10) -> list[float]:
+    """The median time of each command. They take turns, so that they meet the same noise."""
+    times: list[list[float]] = [[] for _ in commands]
+    lines = [shlex.join(map(str, command)) for command in commands]
+    with tempfile.NamedTemporaryFile(suffix=".json") as report:
+        options = ["--shell=none", "--warmup=1", f"--runs={runs}", f"--export-json={report.name}"]
+        for _ in range(rounds):
+            subprocess.run(["hyperfine", *options, *lines], check=True, capture_output=True)
+            results = json.loads(Path(report.name).read_text())["results"]
+            for kept, result in zip(times, results, strict=True):
+                kept += result["times"]
+    return [1000 * median(kept) for kept in times]
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """Prints Markdown, as docs/benchmarks.md has it."""
+    print(f"## {title}\n")
+    for cells in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(cells) + " |")
+    print()

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "warpmat/diagnostic.h"
+#include "warpmat/source.h"
+
+namespace warpmat {
+
+/// The stage at which a compile stops.
+enum class Emit {
+  assembly,  ///< the target's own text
+  nvvm,      ///< MLIR in the llvm and nvvm dialects
+  llvm,      ///< the LLVM IR that goes to the back end
+  ptx,
+};
+
+struct CompileOptions {
+  std::string target;  ///< "sm_90a" and the like
+  std::string ptx;     ///< "8.7"; if empty, the lowest version that serves
+  Emit emit = Emit::assembly;
+};
+
+/// A parameter as the kernel's author wrote it.
+struct Parameter {
+  /// Stands for a size, stride or offset that is known only at run time.
+  static constexpr long dynamic = -1;
+
+  enum class Kind { scalar, pointer, memref };
+
+  Kind kind = Kind::scalar;
+  std::string type;  ///< of a scalar or a memref's elements, as PTX names it; "b32" if signless
+  /// A memref travels as `gpu.launch_func` passes it: two pointers, then as 64-bit integers the
+  /// offset, the sizes and the strides. A memref of vectors has their shape in `element_shape`.
+  std::vector<long> shape, strides, element_shape;
+  long offset = 0;
+};
+
+struct Kernel {
+  std::string name;
+  std::vector<Parameter> parameters;
+};
+
+struct Compiled {
+  std::string code;
+  std::vector<Kernel> kernels;
+};
+
+/// Compiles `.mlir`, `.ll` or `.bc`.
+Result<Compiled> compile(const Source& source, const CompileOptions& options);
+
+}  // namespace warpmat

@@ -1,0 +1,1 @@
+warpmat_part(support USES fmt::fmt-header-only)

@@ -1,0 +1,1 @@
+warpmat_part(target USES warpmat_support)
