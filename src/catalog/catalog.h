@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "catalog/form.h"
+#include "warpmat/diagnostic.h"
+
+namespace warpmat::catalog {
+
+/// Every row, family by family.
+std::span<const Form> all_forms();
+
+/// The rows of a PTX instruction, with its qualifiers in any order that PTX allows and any state
+/// space, or of an AMD mnemonic, which has a row for each generation and wave size.
+std::vector<const Form*> find_instruction(std::string_view name);
+
+struct IntrinsicUse {
+  const Form* form;
+  const Intrinsic* intrinsic;
+};
+
+/// The rows that an LLVM intrinsic can stand for. The name may have overload suffixes.
+std::vector<IntrinsicUse> find_intrinsic(std::string_view name);
+
+/// The state space that the name of a PTX instruction gives.
+Space space_named_in(std::string_view name);
+
+/// Why no row has this name: the rules that it breaks, and the nearest names that exist.
+Diagnostic explain_unknown(std::string_view name);
+
+/// The rows for whatever a user typed: an intrinsic, a mnemonic or a line of PTX. With a target,
+/// only those that it has. Throws an `Error` that says why if that leaves none.
+std::vector<const Form*> look_up(std::string_view text, const std::optional<Target>& target);
+
+}  // namespace warpmat::catalog

@@ -1,0 +1,1 @@
+#include "warpmat/compile.h"
