@@ -26,16 +26,6 @@ std::string_view opcode_in(std::string_view line) {
   return line.substr(0, line.find_first_of(" \t\r\n\"';({["));
 }
 
-[[noreturn]] void fail_unavailable(std::span<const Form* const> forms, const Target& target) {
-  Availability anywhere = *forms.front()->availability;
-  for (const Form* form : forms) anywhere = anywhere | *form->availability;
-  const std::string_view name = forms.front()->name;
-  fail({}, "{}",
-       why_unavailable(name, anywhere, target)
-           .value_or(
-               formatted("{} does not have {} in waves of {}", target.chip, name, target.wave)));
-}
-
 }  // namespace
 
 std::span<const Form> all_forms() { return rows::forms; }
@@ -70,6 +60,14 @@ Space space_named_in(std::string_view name) {
   return Space::generic;
 }
 
+std::string why_none_runs(std::string_view what, std::span<const Form* const> forms,
+                          const Target& target) {
+  Availability anywhere = *forms.front()->availability;
+  for (const Form* form : forms) anywhere = anywhere | *form->availability;
+  return why_unavailable(what, anywhere, target)
+      .value_or(formatted("{} does not have {} in waves of {}", target.chip, what, target.wave));
+}
+
 std::vector<const Form*> look_up(std::string_view text, const std::optional<Target>& target) {
   const std::string_view name = opcode_in(text);
   std::vector<const Form*> forms = find_instruction(name);
@@ -90,7 +88,7 @@ std::vector<const Form*> look_up(std::string_view text, const std::optional<Targ
   std::vector<const Form*> available;
   std::ranges::copy_if(forms, std::back_inserter(available),
                        [&](const Form* form) { return form->runs_on(*target); });
-  if (available.empty()) fail_unavailable(forms, *target);
+  if (available.empty()) fail({}, "{}", why_none_runs(forms.front()->name, forms, *target));
   return available;
 }
 

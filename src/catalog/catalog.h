@@ -31,6 +31,10 @@ Space space_named_in(std::string_view name);
 /// Why no row has this name: the rules that it breaks, and the nearest names that exist.
 Diagnostic explain_unknown(std::string_view name);
 
+/// Why `target` runs none of `forms`, which together are called `what`, and which chips would.
+std::string why_none_runs(std::string_view what, std::span<const Form* const> forms,
+                          const Target& target);
+
 /// The rows for whatever a user typed: an intrinsic, a mnemonic or a line of PTX. With a target,
 /// only those that it has. Throws an `Error` that says why if that leaves none.
 std::vector<const Form*> look_up(std::string_view text, const std::optional<Target>& target);

@@ -53,6 +53,11 @@ const Operand* Form::find(std::string_view operand_name) const {
   return found == operands.end() ? nullptr : &*found;
 }
 
+const Operand& Form::matrix(std::string_view letter) const {
+  const Operand* found = find(letter);
+  return found != nullptr ? *found : *find(formatted("{}_desc", letter));
+}
+
 const Operand* Form::result() const {
   const auto found = std::ranges::find_if(operands, [](const Operand& operand) {
     return operand.kind == OperandKind::fragment && operand.access != Access::in;

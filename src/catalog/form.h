@@ -59,13 +59,21 @@ struct Operand {
   int rows = 0, cols = 0, blocks = 1;
   Layout layout;
   int registers = 0;  ///< of 32 bits, in each lane
-  /// LLVM passes the operand as `ir_values` values of `ir_type`. In PTX each is one register.
+  /// LLVM passes the operand as `ir_values` values of `ir_type`, which fill its registers in order.
   IrType ir_type;
   int ir_values = 1;
   bool uniform = false;  ///< every lane must give the same value
   /// The values that an immediate or a selector may take. Empty if any will do.
   std::span<const int> legal;
   std::string_view description;
+  /// What else it may hold, as another operand says at run time: s8 and u8 for AMD's iu8, for one.
+  std::span<const Elem> run_time_types;
+  std::string_view bit_fields;  ///< the name of its format in descriptors.h, if it has one
+  bool in_braces = false;       ///< PTX writes it as a vector, even of one register
+  const Availability* availability = nullptr;  ///< set if fewer chips have it than have the form
+
+  /// How many registers PTX names for it, each of 64 bits for f64 and of 32 otherwise.
+  int ptx_registers() const { return bits(type) == 64 ? registers / 2 : registers; }
 };
 
 /// One way to write the operands, such as "r, [p], stride".
@@ -101,6 +109,7 @@ enum class Meaning : uint8_t {
   tensor_matmul,  ///< the same into tensor memory, shaped by a descriptor (tcgen05.mma)
   tensor_load,    ///< registers from tensor memory
   tensor_store,   ///< the reverse
+  tensor_shift,   ///< the rows of a matrix in tensor memory, down by one
   tensor_copy,    ///< shared memory to tensor memory
 };
 
@@ -112,13 +121,15 @@ struct Arithmetic {
   bool satfinite = false;
   Rounding rounding = Rounding::rn;
   bool sparse = false;  ///< A stores half of its elements, and the operand "meta" says which
+  int cta_group = 1;    ///< how many blocks of threads share the work (tcgen05)
   int scale_block = 0;  ///< how many k share a factor of "scale_a" and "scale_b"; 0 without them
 };
 
 struct Memory {
   bool reads = false, writes = false;
-  Few<Space, 3> spaces;  ///< where it can reach; a generic address must point into one of them
-  int alignment = 0;     ///< in bytes, of the start of each row or column
+  bool asynchronous = false;  ///< it returns before its work is done
+  Few<Space, 2> spaces;       ///< where it can reach; a generic address must point into one of them
+  int alignment = 0;          ///< in bytes, of the start of each row or column
   Major major = Major::row;
 };
 
@@ -135,6 +146,8 @@ struct Form {
   std::span<const Syntax> syntaxes;
   std::span<const Intrinsic> intrinsics;
   const Availability* availability = nullptr;
+  /// For tcgen05.mma, the shapes that its descriptor can ask for. `shape` is the largest.
+  std::span<const Shape> run_time_shapes;
   size_t space_at = 0;  ///< where a state space goes in `name`; 0 if it takes none
 
   Vendor vendor() const;
@@ -147,8 +160,15 @@ struct Form {
   /// Whether `target` has it: the chip, the PTX version and, on AMD, the wave size.
   bool runs_on(const Target& target) const;
 
+  /// The shapes that it can compute.
+  std::span<const Shape> shapes() const {
+    return run_time_shapes.empty() ? std::span(&shape, 1) : run_time_shapes;
+  }
+
   /// The operand of that name, or null.
   const Operand* find(std::string_view operand_name) const;
+  /// Input "a" or "b" of a product, or its descriptor where it can only be in shared memory.
+  const Operand& matrix(std::string_view letter) const;
   /// The registers that it writes, or null.
   const Operand* result() const;
 

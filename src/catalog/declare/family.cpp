@@ -1,21 +1,10 @@
 #include "catalog/declare/family.h"
 
 #include <algorithm>
-#include <deque>
 
 #include "support/error.h"
 
 namespace warpmat::catalog {
-
-std::span<const int> keep(std::vector<int> values) {
-  static std::deque<std::vector<int>> kept;
-  return kept.emplace_back(std::move(values));
-}
-
-std::string_view keep(std::string text) {
-  static std::deque<std::string> kept;
-  return kept.emplace_back(std::move(text));
-}
 
 AnyFamily::Spelling AnyFamily::fill(std::string_view pattern, const Choice& choice) const {
   Spelling filled;

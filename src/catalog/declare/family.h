@@ -71,6 +71,7 @@ struct Behaviour {
   int lanes = 32;
   Arithmetic arithmetic;
   Memory memory;
+  std::vector<Shape> run_time_shapes;
 };
 
 /// An intrinsic of a variant. Its name is a template like the spelling, in which "::" becomes ".".
@@ -115,10 +116,6 @@ struct Family {
   PerVariant<V, std::vector<IntrinsicSpec>> intrinsics;
   std::function<Behaviour(const V&)> behaviour;
 };
-
-/// Keeps a list or a text for an `Operand` to point at. Only the build's expansion calls these.
-std::span<const int> keep(std::vector<int> values);
-std::string_view keep(std::string text);
 
 /// For each axis, the index of its value.
 using Choice = std::vector<size_t>;

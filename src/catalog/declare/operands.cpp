@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "catalog/declare/family.h"
-
 namespace warpmat::catalog {
 namespace {
 
@@ -43,7 +41,9 @@ Operand fragment(std::string_view name, Elem type, const Layout& layout) {
   const IrType ir_type = type == Elem::f16                    ? IrType{Elem::f16, 2}
                          : one_of(type, Elem::f32, Elem::f64) ? IrType{type}
                                                               : IrType{Elem::b32};
-  return fragment(name, type, layout, ir_type);
+  Operand operand = fragment(name, type, layout, ir_type);
+  operand.in_braces = true;
+  return operand;
 }
 
 Operand written(Operand operand, Access access) {
@@ -58,6 +58,16 @@ Operand uniform(Operand operand) {
 
 Operand described(Operand operand, std::string_view description) {
   operand.description = description;
+  return operand;
+}
+
+Operand bare(Operand operand) {
+  operand.in_braces = false;
+  return operand;
+}
+
+Operand holding(Operand operand, std::vector<Elem> types) {
+  operand.run_time_types = keep(std::move(types));
   return operand;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string_view>
 #include <vector>
 
@@ -7,6 +8,13 @@
 
 // The words in which families describe their operands.
 namespace warpmat::catalog {
+
+/// Keeps a list for an `Operand` to point at. Only the build's expansion asks for operands.
+template <class T>
+std::span<const T> keep(std::vector<T> values) {
+  static std::deque<std::vector<T>> kept;
+  return kept.emplace_back(std::move(values));
+}
 
 /// A matrix in registers. Its size and register count follow from the layout, whose slots default
 /// to the width of `type`. LLVM takes it as one `ir_type` after another, as many as it fills.
@@ -23,6 +31,12 @@ Operand uniform(Operand operand);
 
 /// The same operand, with a sentence for `warpmat show`.
 Operand described(Operand operand, std::string_view description);
+
+/// The same operand, which PTX writes without braces.
+Operand bare(Operand operand);
+
+/// The same operand, holding whichever of `types` another operand asks for.
+Operand holding(Operand operand, std::vector<Elem> types);
 
 /// A pointer to elements of `type`. With a layout, each lane points at the row that it gives.
 Operand address(std::string_view name, Elem type, const Layout& layout = {});

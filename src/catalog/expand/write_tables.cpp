@@ -106,22 +106,24 @@ class TableWriter {
   }
 
   std::string write(const Operand& x) {
-    return constant("Operand", "",
-                    fields(x.name, Code{enumerator("OperandKind", x.kind)},
-                           Code{enumerator("Access", x.access)}, x.type, x.rows, x.cols, x.blocks,
-                           x.layout, x.registers, x.ir_type, x.ir_values, x.uniform,
-                           Code{array("int", x.legal)}, x.description));
+    return constant(
+        "Operand", "",
+        fields(x.name, Code{enumerator("OperandKind", x.kind)},
+               Code{enumerator("Access", x.access)}, x.type, x.rows, x.cols, x.blocks, x.layout,
+               x.registers, x.ir_type, x.ir_values, x.uniform, Code{array("int", x.legal)},
+               x.description, Code{array("Elem", x.run_time_types)}, x.bit_fields, x.in_braces,
+               Code{x.availability != nullptr ? write(*x.availability) : "nullptr"}));
   }
 
   std::string write(const Arithmetic& x) {
     return fields(Code{enumerator("Product", x.product)}, x.satfinite,
-                  Code{enumerator("Rounding", x.rounding)}, x.sparse, x.scale_block);
+                  Code{enumerator("Rounding", x.rounding)}, x.sparse, x.cta_group, x.scale_block);
   }
 
   std::string write(const Memory& x) {
-    return constant(
-        "Memory", "",
-        fields(x.reads, x.writes, x.spaces, x.alignment, Code{enumerator("Major", x.major)}));
+    return constant("Memory", "",
+                    fields(x.reads, x.writes, x.asynchronous, x.spaces, x.alignment,
+                           Code{enumerator("Major", x.major)}));
   }
 
   std::string write(const Availability& x) {
@@ -146,7 +148,7 @@ class TableWriter {
                          behaviour.lanes, behaviour.arithmetic, behaviour.memory,
                          Code{array("Operand", operands)}, Code{array("Syntax", syntaxes)},
                          Code{array("Intrinsic", row.intrinsics)}, availability,
-                         row.spelling.space_at);
+                         Code{array("Shape", behaviour.run_time_shapes)}, row.spelling.space_at);
   }
 
   std::map<std::string, std::string> names_;
