@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "target/target.h"
+
+namespace llvm {
+class Module;
+}
+
+namespace warpmat::ptx {
+
+/// When a multiplication and an addition may become one fma.
+enum class Contraction : uint8_t { where_flagged, everywhere };
+
+/// How f32 is divided.
+enum class Division : uint8_t { approximate, full_range, ieee, ieee_with_subnormals };
+
+struct Options {
+  Target target;
+  Contraction contraction = Contraction::where_flagged;
+  /// Where these are unset, results are correctly rounded unless the instruction is marked `afn`.
+  std::optional<Division> division;
+  std::optional<bool> exact_square_root;
+  bool approximate_log2 = false;  ///< allows `llvm.log2`, which PTX can only approximate
+  bool short_pointers = false;    ///< shared, const and local pointers have 32 bits
+};
+
+inline constexpr std::string_view triple = "nvptx64-nvidia-cuda";
+
+constexpr std::string_view data_layout(bool short_pointers = false) {
+  return short_pointers ? "e-p3:32:32-p4:32:32-p5:32:32-p6:32:32-p7:32:32-i64:64-i128:128-i256:256-"
+                          "v16:16-v32:32-n16:32:64"
+                        : "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
+}
+
+/// The PTX of a verified module, which it may rewrite on the way. Throws an `Error` for what the
+/// target cannot do.
+std::string translate(llvm::Module& module, const Options& options);
+
+}  // namespace warpmat::ptx
