@@ -28,7 +28,10 @@ void set_layout(Operand& operand, Layout layout) {
 }  // namespace
 
 Operand fragment(std::string_view name, Elem type, Layout layout, IrType ir_type) {
-  if (layout.value_bits == 0) layout.value_bits = bits(type);
+  if (layout.value_bits == 0) {
+    const bool is_sparse_a = layout.cols_per_slot > 1 && layout.slot_bits > 0;
+    layout.value_bits = is_sparse_a ? layout.slot_bits : bits(type);
+  }
   if (layout.slot_bits == 0) layout.slot_bits = layout.value_bits;
   Operand operand{.name = name, .type = type, .ir_type = ir_type};
   set_layout(operand, layout);
@@ -82,6 +85,27 @@ Operand address(std::string_view name, Elem type, const Layout& layout) {
   return operand;
 }
 
+Operand descriptor(std::string_view name, Elem type, int rows, int cols, std::string_view format) {
+  return {.name = name,
+          .kind = OperandKind::descriptor,
+          .type = type,
+          .rows = rows,
+          .cols = cols,
+          .registers = 2,
+          .ir_type = {Elem::b64},
+          .uniform = true,
+          .bit_fields = format};
+}
+
+Operand in_tensor_memory(std::string_view name, Elem type, const Layout& layout) {
+  Operand operand = layout.empty() ? Operand{.name = name, .type = type}
+                                   : fragment(name, type, layout, {Elem::b32});
+  operand.kind = OperandKind::tensor_address;
+  operand.registers = operand.ir_values = 1;
+  operand.uniform = true;
+  return operand;
+}
+
 Operand value(std::string_view name, Elem type, std::string_view description,
               std::vector<int> legal) {
   return {.name = name,
@@ -99,6 +123,14 @@ Operand immediate(std::string_view name, Elem type, std::string_view description
   operand.kind = OperandKind::immediate;
   operand.registers = 0;
   return operand;
+}
+
+Operand bit(std::string_view name, std::string_view description) {
+  return immediate(name, Elem::b1, description, {0, 1});
+}
+
+void append(std::vector<Operand>& operands, const std::vector<Operand>& more) {
+  operands.insert(operands.end(), more.begin(), more.end());
 }
 
 std::vector<int> below(int count) {

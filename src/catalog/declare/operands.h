@@ -16,6 +16,24 @@ std::span<const T> keep(std::vector<T> values) {
   return kept.emplace_back(std::move(values));
 }
 
+constexpr Digit digit(Dim dim, int count, int step) {
+  return {dim, static_cast<int16_t>(count), static_cast<int16_t>(step)};
+}
+
+/// A layout in which each column stands for `group` columns of a sparse matrix.
+constexpr Layout in_groups(Layout layout, int group) {
+  for (Digits* digits : {&layout.lane, &layout.slot}) {
+    Digits widened;
+    for (const Digit& one : *digits) {
+      widened.push_back(
+          digit(one.dim, one.count, one.dim == Dim::col ? one.step * group : one.step));
+    }
+    *digits = widened;
+  }
+  layout.cols_per_slot = group;
+  return layout;
+}
+
 /// A matrix in registers. Its size and register count follow from the layout, whose slots default
 /// to the width of `type`. LLVM takes it as one `ir_type` after another, as many as it fills.
 Operand fragment(std::string_view name, Elem type, Layout layout, IrType ir_type);
@@ -41,11 +59,24 @@ Operand holding(Operand operand, std::vector<Elem> types);
 /// A pointer to elements of `type`. With a layout, each lane points at the row that it gives.
 Operand address(std::string_view name, Elem type, const Layout& layout = {});
 
+/// A matrix in shared memory, given by a descriptor in the format of that name.
+Operand descriptor(std::string_view name, Elem type, int rows, int cols, std::string_view format);
+
+/// A matrix in tensor memory, whose 128 lanes of 32-bit columns are the lanes and registers of
+/// `layout`.
+Operand in_tensor_memory(std::string_view name, Elem type, const Layout& layout);
+
 Operand value(std::string_view name, Elem type, std::string_view description,
               std::vector<int> legal = {});
 
 Operand immediate(std::string_view name, Elem type, std::string_view description,
                   std::vector<int> legal);
+
+/// An immediate that is 0 or 1, and an `i1` to LLVM.
+Operand bit(std::string_view name, std::string_view description);
+
+/// Adds operands to a list.
+void append(std::vector<Operand>& operands, const std::vector<Operand>& more);
 
 /// 0, 1, ... `count` - 1
 std::vector<int> below(int count);

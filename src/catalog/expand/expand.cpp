@@ -28,7 +28,7 @@ uint8_t operand_index(const Row& row, std::string_view name) {
 std::vector<uint8_t> operands_in(const Row& row, std::string_view syntax) {
   std::vector<uint8_t> indices;
   replace_words(syntax, [&](std::string_view word) {
-    indices.push_back(operand_index(row, word));
+    if (word != "0") indices.push_back(operand_index(row, word));
     return std::string();
   });
   return indices;
@@ -77,14 +77,24 @@ void check_layouts(const Row& row, std::vector<Layout>& checked) {
   }
 }
 
+/// What tells a row from the others on its chips. AMD leaves the wave size out of its mnemonics,
+/// and for some the formats of the inputs too.
+std::string identity(const Row& row) {
+  std::string text = canonical_name(row.spelling.name);
+  if (!text.starts_with("v_")) return text;
+  for (const std::string_view input : {"a", "b"}) {
+    text += name_of(row.details.operands[operand_index(row, input)].type);
+  }
+  return text + std::to_string(row.details.behaviour.lanes);
+}
+
 void check(const std::vector<Row>& rows) {
-  std::map<std::pair<std::string, int>, uint64_t> chips_by_name_and_lanes;
+  std::map<std::string, uint64_t> chips_by_identity;
   std::vector<Layout> checked;
   for (const Row& row : rows) {
     const uint64_t chips = row.details.availability.chips;
     if (chips == 0) fail({}, "no chip has {}", row.spelling.name);
-    uint64_t& taken =
-        chips_by_name_and_lanes[{canonical_name(row.spelling.name), row.details.behaviour.lanes}];
+    uint64_t& taken = chips_by_identity[identity(row)];
     if ((taken & chips) != 0) fail({}, "{} is declared twice", row.spelling.name);
     taken |= chips;
     check_layouts(row, checked);

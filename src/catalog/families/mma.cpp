@@ -40,9 +40,11 @@ std::vector<Operand> operands(const Mma& v) {
   if (by_quad_pairs(v)) return quad_pair_operands(v);
   const auto [m, n, k, blocks] = v.shape;
   const int slot_bits = v.f8f6f4 ? 8 : bits(v.a);
+  const auto input = [&](std::string_view name, Elem type, const Layout& layout) {
+    return fragment(name, type, v.f8f6f4 ? in_bytes(layout, type) : layout);
+  };
   return {written(fragment("d", v.d, accumulator_layout(m, n))),
-          fragment("a", v.a, in_bytes(a_layout(m, k, slot_bits), v.a)),
-          fragment("b", v.b, in_bytes(b_layout(k, n, slot_bits), v.b)),
+          input("a", v.a, a_layout(m, k, slot_bits)), input("b", v.b, b_layout(k, n, slot_bits)),
           fragment("c", v.c, accumulator_layout(m, n))};
 }
 

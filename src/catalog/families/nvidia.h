@@ -7,6 +7,7 @@
 
 #include "catalog/declare/family.h"
 #include "catalog/declare/operands.h"
+#include "catalog/declare/rules.h"
 
 // What NVIDIA's families share.
 namespace warpmat::catalog::nvidia {
@@ -20,10 +21,6 @@ using enum Elem;
 
 /// How many elements share a register.
 constexpr int16_t packed(int slot_bits) { return std::max(1, 32 / slot_bits); }
-
-constexpr Digit digit(Dim dim, int count, int step) {
-  return {dim, static_cast<int16_t>(count), static_cast<int16_t>(step)};
-}
 
 /// A, m x k, with each element in `slot_bits` bits.
 constexpr Layout a_layout(int m, int k, int slot_bits) {
@@ -47,9 +44,40 @@ constexpr Layout accumulator_layout(int m, int n) {
           .slot = {{col, 2, 1}, digit(row, m / 8, 8), digit(col, n / 8, 8)}};
 }
 
+/// Sparse A stores half of each group of this many columns.
+constexpr int sparse_group(int slot_bits) { return slot_bits == 32 ? 2 : slot_bits == 4 ? 8 : 4; }
+
+/// Sparse A, 16 x k: a dense A whose elements are the stored halves of the groups.
+constexpr Layout sparse_a_layout(int k, int element_bits) {
+  const int group = sparse_group(element_bits);
+  return in_groups(a_layout(16, k / group, element_bits * group / 2), group);
+}
+
+/// The positions of what sparse A stores, four bits for each group. Where one register of each
+/// lane is more than enough, the selector says which lanes are read.
+constexpr Layout metadata_layout(int k, int element_bits) {
+  const int group = sparse_group(element_bits);
+  const int groups = k / group;
+  const Digit choices = digit(selector, 16 / groups, 1);
+  const Layout wide{.lane = {digit(col, groups / 4, 4), choices, {row, 8, 1}},
+                    .slot = {{col, 4, 1}, {row, 2, 8}}};
+  const Layout narrow{.lane = {{row, 2, 8}, digit(col, groups / 8, 8), choices, {row, 8, 1}},
+                      .slot = {{col, 8, 1}}};
+  return in_groups(element_bits >= 16 ? wide : narrow, group);
+}
+
+/// The operands "meta" and "selector", for a layout of the metadata.
+inline std::vector<Operand> sparsity_operands(const Layout& metadata) {
+  const int choices = metadata.element_at(metadata.lanes() - 1, 0).selector + 1;
+  return {described(bare(fragment("meta", b4, metadata)),
+                    "for each group of columns of A, two 2-bit positions of what is stored"),
+          immediate("selector", u32, "which lanes of each four hold the metadata", below(choices))};
+}
+
 /// Under .kind::f8f6f4 and its like, every element takes a byte, and e2m1 sits in the middle of it.
 constexpr Layout in_bytes(Layout layout, Elem type) {
   layout.first_bit = type == e2m1 ? 2 : 0;
+  layout.value_bits = layout.slot_bits - (8 - bits(type));
   return layout;
 }
 
@@ -61,33 +89,24 @@ constexpr bool go_together(Elem a, Elem b) {
   return a == b || (is_int(a) && is_int(b) && bits(a) == bits(b)) || (is_f8f6f4(a) && is_f8f6f4(b));
 }
 
-/// The rule that where `field` is one of `these`, `other` is one of `those`. The sentence has a
-/// place for each list.
-template <class V, class T, class U>
-Rule<V> implies(fmt::format_string<std::string, std::string> sentence, T V::* field,
-                std::vector<T> these, U V::* other, std::vector<U> those) {
-  const auto qualifiers = [](const auto& values) {
-    std::vector<std::string> texts;
-    texts.reserve(values.size());
-    for (const auto& one : values) texts.push_back(formatted(".{}", one));
-    return listed(texts, "or");
-  };
-  return {formatted(sentence, qualifiers(these), qualifiers(those)), [=](const V& v) {
-            return std::ranges::count(these, v.*field) == 0 ||
-                   std::ranges::count(those, v.*other) > 0;
-          }};
+/// ".f16, .bf16 or .tf32"
+template <class T>
+std::string qualifiers(const std::vector<T>& values) {
+  return alternatives(values, [](const T& one) { return formatted(".{}", one); });
 }
 
 /// The rule that inputs of these types come in these shapes.
 template <class V>
 Rule<V> shapes_for(const std::vector<Elem>& inputs, const std::vector<Shape>& shapes) {
-  return implies("the shape for {} is {}", &V::a, inputs, &V::shape, shapes);
+  return {formatted("the shape for {} is {}", qualifiers(inputs), qualifiers(shapes)),
+          implies(&V::a, inputs, &V::shape, shapes)};
 }
 
 /// The rule that inputs of these types are summed in those.
 template <class V>
 Rule<V> sums_for(const std::vector<Elem>& inputs, const std::vector<Elem>& sums) {
-  return implies("products of {} are summed in {}", &V::a, inputs, &V::d, sums);
+  return {formatted("products of {} are summed in {}", qualifiers(inputs), qualifiers(sums)),
+          implies(&V::a, inputs, &V::d, sums)};
 }
 
 template <class V>
@@ -109,6 +128,16 @@ inline std::string llvm_types(Elem a, Elem b) {
   if (is_f8f6f4(a)) return "{dtype}.{atype}.{btype}.{ctype}";
   if (a == f16) return "{dtype}.{ctype}";
   return a == b ? "{atype}" : "{atype}.{btype}";
+}
+
+/// How the types of a product are told: by its qualifiers alone, or as one of these kinds.
+enum class Kind : uint8_t { none, f16, tf32, i8, f8f6f4, mxf8f6f4, mxf4, mxf4nvf4 };
+
+constexpr std::string_view name_of(Kind kind) {
+  constexpr std::array names{"",           "kind::f16",     "kind::tf32",
+                             "kind::i8",   "kind::f8f6f4",  "kind::mxf8f6f4",
+                             "kind::mxf4", "kind::mxf4nvf4"};
+  return names.at(static_cast<size_t>(kind));
 }
 
 /// Where tcgen05 is, and with the sm_120 family, the 8-bit forms of ldmatrix and stmatrix.
