@@ -4,8 +4,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "target/target.h"
+#include "warpmat/diagnostic.h"
 
 namespace llvm {
 class Module;
@@ -27,6 +30,8 @@ struct Options {
   std::optional<bool> exact_square_root;
   bool approximate_log2 = false;  ///< allows `llvm.log2`, which PTX can only approximate
   bool short_pointers = false;    ///< shared, const and local pointers have 32 bits
+  /// What `__nvvm_reflect` answers, besides `__CUDA_ARCH` and `__CUDA_FTZ`.
+  std::vector<std::pair<std::string, int>> reflections;
 };
 
 inline constexpr std::string_view triple = "nvptx64-nvidia-cuda";
@@ -40,5 +45,8 @@ constexpr std::string_view data_layout(bool short_pointers = false) {
 /// The PTX of a verified module, which it may rewrite on the way. Throws an `Error` for what the
 /// target cannot do.
 std::string translate(llvm::Module& module, const Options& options);
+
+/// Why LLVM does not know an intrinsic of this name, and what to write instead.
+Diagnostic explain_unknown_intrinsic(std::string_view name);
 
 }  // namespace warpmat::ptx

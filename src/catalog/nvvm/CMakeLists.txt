@@ -1,0 +1,1 @@
+warpmat_part(nvvm USES warpmat_target)

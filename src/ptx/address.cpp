@@ -1,0 +1,203 @@
+// Pointers: their arithmetic, their spaces, and the addresses that instructions take.
+#include <llvm/IR/GetElementPtrTypeIterator.h>
+
+#include "ptx/instructions.h"
+
+namespace warpmat::ptx {
+namespace {
+
+using namespace llvm;
+
+enum class Extension : uint8_t { none, sign, zero };
+
+/// An index as `value`, extended, times `scale`, plus `offset`.
+struct Term {
+  const Value* value;
+  Extension extension;
+  uint64_t scale, offset = 0;
+};
+
+/// Whether an operation gives the same whether its operands or its result are extended.
+bool commutes_with(const Operator& operation, Extension extension) {
+  if (operation.getOpcode() == Instruction::Or)
+    return cast<PossiblyDisjointInst>(operation).isDisjoint();
+  const auto* wrapping = dyn_cast<OverflowingBinaryOperator>(&operation);
+  if (wrapping == nullptr) return false;
+  if (extension == Extension::none) return true;
+  return extension == Extension::sign ? wrapping->hasNoSignedWrap() : wrapping->hasNoUnsignedWrap();
+}
+
+/// Takes one step from a term to its operand, and returns whether there was one.
+bool peel(Term& term) {
+  const auto* operation = dyn_cast<Instruction>(term.value);
+  if (operation == nullptr) return false;
+  if (isa<SExtInst, ZExtInst>(operation)) {
+    const auto* inner = dyn_cast<OverflowingBinaryOperator>(operation->getOperand(0));
+    const bool is_signed =
+        isa<SExtInst>(operation) ||
+        (operation->hasNonNeg() && inner != nullptr && !inner->hasNoUnsignedWrap());
+    if (is_signed && term.extension == Extension::zero) return false;
+    term.extension = is_signed ? Extension::sign : Extension::zero;
+    term.value = operation->getOperand(0);
+    return true;
+  }
+  if (!isa<BinaryOperator>(operation)) return false;
+  const auto* right = dyn_cast<ConstantInt>(operation->getOperand(1));
+  if (right == nullptr || !commutes_with(*cast<Operator>(operation), term.extension)) return false;
+  const uint64_t number =
+      term.extension == Extension::zero ? right->getZExtValue() : right->getSExtValue();
+  switch (operation->getOpcode()) {
+    case Instruction::Mul: term.scale *= number; break;
+    case Instruction::Shl: term.scale <<= right->getLimitedValue(63); break;
+    case Instruction::Sub: term.offset -= number * term.scale; break;
+    default: term.offset += number * term.scale;
+  }
+  term.value = operation->getOperand(0);
+  return true;
+}
+
+/// With the constants taken out of their indices, neighbouring accesses share one register.
+Term split_index(const Value* index, uint64_t scale, unsigned pointer_bits) {
+  const unsigned bits = index->getType()->getScalarSizeInBits();
+  Term term{index, bits < pointer_bits ? Extension::sign : Extension::none, scale};
+  if (bits > 64 || index->getType()->isVectorTy()) return term;
+  constexpr int most_steps = 8;
+  for (int step = 0; step < most_steps && peel(term);) ++step;
+  return term;
+}
+
+Operand scaled(Code& code, Operand index, const Term& term, int bits) {
+  const bool is_signed = term.extension != Extension::zero;
+  if (bits == 64 && index.bits <= 32 && term.scale > 1 && isUInt<31>(term.scale)) {
+    return code.make(64, {"mul.wide", int_type(32, is_signed)},
+                     {resize(code, index, 32, is_signed), constant(32, term.scale)});
+  }
+  index = resize(code, index, bits, is_signed);
+  if (term.scale == 1) return index;
+  if (isPowerOf2_64(term.scale))
+    return code.make(bits, {"shl", bit_type(bits)}, {index, constant(32, Log2_64(term.scale))});
+  return code.make(bits, {"mul.lo", int_type(bits, true)}, {index, constant(bits, term.scale)});
+}
+
+Operand lane_pointer(Translator& t, const GEPOperator& gep, size_t lane) {
+  const auto in_lane = [&](const Value* value) {
+    const Parts parts = t.parts(value);
+    const auto* vector = dyn_cast<FixedVectorType>(value->getType());
+    return parts[vector != nullptr ? lane * (parts.size() / vector->getNumElements()) : 0];
+  };
+  const Operand base = in_lane(gep.getPointerOperand());
+  const int bits = base.bits;
+  Operand sum = within_space(base);
+  if (sum.kind != Operand::Kind::symbol && (!sum.is_register() || sum.value == 0))
+    sum = t.code.plain(sum);
+  uint64_t offset = std::exchange(sum.value, 0);
+  for (auto step = gep_type_begin(gep); step != gep_type_end(gep); ++step) {
+    if (StructType* record = step.getStructTypeOrNull()) {
+      offset +=
+          t.unit.layout.getStructLayout(record)->getElementOffset(in_lane(step.getOperand()).value);
+      continue;
+    }
+    const TypeSize stride = step.getSequentialElementStride(t.unit.layout);
+    if (stride.isScalable()) t.fail("PTX has no scalable vectors");
+    const Term term = split_index(step.getOperand(), stride.getFixedValue(), bits);
+    const Operand index = in_lane(term.value);
+    offset += term.offset;
+    if (index.is_constant()) {
+      offset +=
+          term.scale * (term.extension == Extension::zero ? index.unsigned_value() : index.value);
+    } else if (term.scale != 0) {
+      sum = t.code.make(bits, {"add", int_type(bits, true)},
+                        {sum, scaled(t.code, index, term, bits)});
+    }
+  }
+  sum.value = constant(bits, offset).value;
+  sum.space = base.space;
+  sum.read_only = base.read_only;
+  return sum;
+}
+
+}  // namespace
+
+Parts element_pointer(Translator& t, const GEPOperator& gep) {
+  const auto* vector = dyn_cast<FixedVectorType>(gep.getType());
+  if (vector == nullptr) return t.keep(lane_pointer(t, gep, 0));
+  return t.each(t.shape(gep.getType()).parts.size(),
+                [&](size_t lane) { return lane_pointer(t, gep, lane); });
+}
+
+Operand within_space(Operand pointer) {
+  pointer.space = Space::generic;
+  return pointer;
+}
+
+Operand known_to_be_in(Translator& t, Operand pointer, Space space) {
+  pointer = convert_space(t, pointer, Space::generic, space);
+  pointer.space = space;
+  return pointer;
+}
+
+Operand convert_space(Translator& t, Operand pointer, Space from, Space to) {
+  if (from == to) return pointer;
+  if (one_of(Space::tensor, from, to)) t.fail("tensor memory has no generic addresses");
+  if (from != Space::generic) {
+    if (pointer.is_register() && pointer.value == 0) pointer = t.code.plain(pointer);
+    pointer.space = from;
+  }
+  if (to == Space::generic) return pointer;
+  if (pointer.space == to) return within_space(pointer);
+  if (to == Space::param)
+    t.require("the address of a kernel parameter", since(Chip::sm_70, ptx_isa(7, 7)));
+  Operand result =
+      t.code.make(64, {"cvta.to", qualifier(to), ".u64"}, {t.code.in_register(pointer)});
+  result = t.code.plain(resize(t.code, result, t.pointer_bits(to)));
+  result.read_only = pointer.read_only;
+  return result;
+}
+
+Parts space_cast(Translator& t, const Operator& cast) {
+  const Space from = t.space_of(cast.getOperand(0)->getType()), to = t.space_of(cast.getType());
+  const Parts lanes = t.parts(cast.getOperand(0));
+  return t.each(lanes.size(), [&](size_t i) { return convert_space(t, lanes[i], from, to); });
+}
+
+Parts stack_allocation(Translator& t, const AllocaInst& alloca) {
+  Code& code = t.code;
+  const TypeSize size = t.unit.layout.getTypeAllocSize(alloca.getAllocatedType());
+  if (size.isScalable()) t.fail("PTX has no scalable vectors");
+  const Operand count = resize(code, t.scalar(alloca.getArraySize()), 64);
+  Operand pointer;
+  if (alloca.isStaticAlloca()) {
+    pointer = t.local_variable(SaturatingMultiply(size.getFixedValue(), count.unsigned_value()),
+                               alloca.getAlign());
+  } else {
+    t.require("an alloca outside the entry block or of no fixed size",
+              since(Chip::sm_70, ptx_isa(7, 3)));
+    const int bits = t.pointer_bits(Space::local);
+    const Operand bytes =
+        code.make(64, {"mul.lo.s64"}, {count, constant(64, size.getFixedValue())});
+    pointer = code.fresh(bits);
+    code.emit({"alloca", int_type(bits)},
+              {pointer, resize(code, bytes, bits), constant(32, alloca.getAlign().value())});
+    pointer.space = Space::local;
+  }
+  return t.keep(convert_space(t, pointer, Space::generic, t.space_of(alloca.getType())));
+}
+
+Address address(Code& code, Operand pointer, Space declared) {
+  const Space space = declared == Space::generic ? pointer.space : declared;
+  Operand base = within_space(pointer);
+  // The offset leaves room for that of a piece within the value.
+  const bool keeps_offset = !base.is_constant() && isInt<31>(base.value);
+  const int64_t offset = keeps_offset ? std::exchange(base.value, 0) : 0;
+  if (base.kind != Operand::Kind::symbol || base.value != 0 || space == Space::generic)
+    base = code.in_register(base);
+  base.value = offset;
+  base.read_only = pointer.read_only;
+  return {base, space};
+}
+
+Address address(Translator& t, const Value* pointer) {
+  return address(t.code, t.scalar(pointer), t.space_of(pointer->getType()));
+}
+
+}  // namespace warpmat::ptx

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
+
+// Each of these writes the equal of an instruction in simpler IR, just before it. It returns the
+// value that replaces it, or any value if it has no result, or null if it is fine as it is. What is
+// written may need expanding in its turn.
+namespace warpmat::ptx {
+
+using Builder = llvm::IRBuilder<>;
+
+// arithmetic.cpp
+llvm::Value* expand_arithmetic(Builder& b, llvm::IntrinsicInst& call);
+
+// wide.cpp
+/// Whether an instruction takes or gives integers of more than 64 bits.
+bool is_wide(const llvm::Instruction& instruction);
+llvm::Value* expand_wide(Builder& b, llvm::Instruction& instruction);
+
+// memory.cpp
+llvm::Value* expand_memory(Builder& b, llvm::IntrinsicInst& call);
+llvm::Value* expand_va_arg(Builder& b, llvm::VAArgInst& instruction);
+llvm::Value* expand_atomic(Builder& b, llvm::AtomicRMWInst& update, int sm);
+llvm::Value* expand_atomic(Builder& b, llvm::AtomicCmpXchgInst& exchange);
+
+}  // namespace warpmat::ptx

@@ -1,0 +1,284 @@
+// Block copies, masked accesses and the atomics that PTX lacks, as loads, stores and loops.
+#include <llvm/IR/Module.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
+
+#include "ptx/prepare/expand.h"
+#include "target/space.h"
+
+namespace warpmat::ptx {
+namespace {
+
+using namespace llvm;
+
+constexpr uint64_t longest_unrolled = 128;
+
+/// A new block between what is before the builder's place and what is after. The builder moves into
+/// it, and back when this ends.
+class Detour {
+ public:
+  /// With a condition, the block is entered only if it holds.
+  explicit Detour(Builder& b, Value* condition = nullptr)
+      : b_(b), line_(b.getCurrentDebugLocation()), resume_(b.GetInsertPoint()) {
+    before = b.GetInsertBlock();
+    after = before->splitBasicBlock(resume_);
+    body = BasicBlock::Create(b.getContext(), "", before->getParent(), after);
+    before->getTerminator()->eraseFromParent();
+    b.SetInsertPoint(before);
+    condition != nullptr ? b.CreateCondBr(condition, body, after) : b.CreateBr(body);
+    b.SetInsertPoint(body);
+  }
+
+  /// With a condition, the block repeats while it holds.
+  void end(Value* repeats = nullptr) {
+    repeats != nullptr ? b_.CreateCondBr(repeats, body, after) : b_.CreateBr(after);
+    b_.SetInsertPoint(resume_);
+    b_.SetCurrentDebugLocation(line_);
+  }
+
+  PHINode* variable(Value* initial) {
+    PHINode* phi = b_.CreatePHI(initial->getType(), 2);
+    phi->addIncoming(initial, before);
+    return phi;
+  }
+
+  BasicBlock *before, *body, *after;
+
+ private:
+  Builder& b_;
+  DebugLoc line_;
+  BasicBlock::iterator resume_;
+};
+
+/// Calls `visit` for each offset from `first` up to `end`.
+void for_offsets(Builder& b, Value* first, Value* end, uint64_t step,
+                 function_ref<void(Value*)> visit) {
+  Detour loop(b, b.CreateICmpULT(first, end));
+  PHINode* offset = loop.variable(first);
+  visit(offset);
+  Value* next = b.CreateAdd(offset, b.getInt64(step));
+  offset->addIncoming(next, loop.body);
+  loop.end(b.CreateICmpULT(next, end));
+}
+
+Value* block_operation(Builder& b, MemIntrinsic& call) {
+  auto* transfer = dyn_cast<MemTransferInst>(&call);
+  const Align to_alignment = call.getDestAlign().valueOrOne();
+  const Align from_alignment =
+      transfer != nullptr ? transfer->getSourceAlign().valueOrOne() : to_alignment;
+  // `granule` divides the offset.
+  const auto move = [&](Value* offset, uint64_t granule, uint64_t bytes) {
+    Value* data =
+        transfer == nullptr
+            ? b.CreateVectorSplat(bytes, cast<MemSetInst>(call).getValue())
+            : b.CreateAlignedLoad(FixedVectorType::get(b.getInt8Ty(), bytes),
+                                  b.CreatePtrAdd(transfer->getRawSource(), offset),
+                                  commonAlignment(from_alignment, granule), call.isVolatile());
+    b.CreateAlignedStore(data, b.CreatePtrAdd(call.getRawDest(), offset),
+                         commonAlignment(to_alignment, granule), call.isVolatile());
+  };
+
+  Value* zero = b.getInt64(0);
+  Value* size = b.CreateZExtOrTrunc(call.getLength(), b.getInt64Ty());
+  const auto* fixed = dyn_cast<ConstantInt>(size);
+  uint64_t step = std::min({to_alignment, from_alignment, Align(16)}).value();
+  if (fixed != nullptr && fixed->getZExtValue() <= longest_unrolled) {
+    if (!fixed->isZero()) move(zero, 0, fixed->getZExtValue());
+  } else if (isa<MemMoveInst>(call)) {
+    step = fixed != nullptr ? MinAlign(step, fixed->getZExtValue()) : 1;
+    const auto generic = [&](Value* pointer) {
+      return b.CreateAddrSpaceCast(pointer, b.getPtrTy());
+    };
+    Value* goes_down =
+        b.CreateICmpUGT(generic(call.getRawDest()), generic(transfer->getRawSource()));
+    Value* last = b.CreateSub(size, b.getInt64(step));
+    for_offsets(b, zero, size, step, [&](Value* offset) {
+      move(b.CreateSelect(goes_down, b.CreateSub(last, offset), offset), step, step);
+    });
+  } else {
+    Value* bulk = b.CreateAnd(size, -step);
+    for_offsets(b, zero, bulk, step, [&](Value* offset) { move(offset, step, step); });
+    if (fixed == nullptr && step > 1) {
+      for_offsets(b, bulk, size, 1, [&](Value* offset) { move(offset, 1, 1); });
+    } else if (fixed != nullptr && fixed->getZExtValue() % step != 0) {
+      move(bulk, step, fixed->getZExtValue() % step);
+    }
+  }
+  return &call;
+}
+
+Value* masked_access(Builder& b, IntrinsicInst& call) {
+  const bool stores = call.getType()->isVoidTy();
+  Value* pointers = call.getArgOperand(stores ? 1 : 0);
+  Value* mask = call.getArgOperand(stores ? 2 : 1);
+  Value* data = call.getArgOperand(stores ? 0 : 2);
+  const auto* type = dyn_cast<FixedVectorType>(data->getType());
+  if (type == nullptr) return nullptr;
+  Type* element = type->getElementType();
+  const DataLayout& layout = call.getDataLayout();
+  const bool is_scattered = pointers->getType()->isVectorTy();
+  if (!is_scattered && !layout.typeSizeEqualsStoreSize(element)) return nullptr;
+  const Align alignment = call.getParamAlign(stores ? 1 : 0).valueOrOne();
+  for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
+    const uint64_t offset = is_scattered ? 0 : lane * layout.getTypeStoreSize(element);
+    Value* pointer = is_scattered ? b.CreateExtractElement(pointers, lane)
+                                  : b.CreatePtrAdd(pointers, b.getInt64(offset));
+    Value* own = b.CreateExtractElement(data, lane);
+    Detour enabled(b, b.CreateExtractElement(mask, lane));
+    Value* access = stores
+                        ? static_cast<Value*>(b.CreateAlignedStore(
+                              own, pointer, commonAlignment(alignment, offset)))
+                        : b.CreateAlignedLoad(element, pointer, commonAlignment(alignment, offset));
+    enabled.end();
+    if (stores) continue;
+    PHINode* loaded = enabled.variable(own);
+    loaded->addIncoming(access, enabled.body);
+    data = b.CreateInsertElement(data, loaded, lane);
+  }
+  return data;
+}
+
+/// By an offset, which keeps what is known of the pointer's space.
+Value* masked_pointer(Builder& b, Value* pointer, Value* mask) {
+  return b.CreatePtrAdd(pointer, b.CreateNeg(b.CreateAnd(b.CreatePtrToInt(pointer, mask->getType()),
+                                                         b.CreateNot(mask))));
+}
+
+bool is_local(const Value* pointer) {
+  for (int step = 0; step < 64; ++step) {
+    if (isa<AllocaInst>(pointer) ||
+        pointer->getType()->getPointerAddressSpace() == static_cast<unsigned>(Space::local))
+      return true;
+    if (!isa<GetElementPtrInst, AddrSpaceCastInst>(pointer)) break;
+    pointer = cast<Instruction>(pointer)->getOperand(0);
+  }
+  return false;
+}
+
+bool is_native(const AtomicRMWInst& update, uint64_t bits, int sm) {
+  const Type* type = update.getType();
+  switch (update.getOperation()) {
+    case AtomicRMWInst::Xchg: return bits >= 32;
+    case AtomicRMWInst::Add:
+    case AtomicRMWInst::Sub:
+    case AtomicRMWInst::And:
+    case AtomicRMWInst::Or:
+    case AtomicRMWInst::Xor:
+    case AtomicRMWInst::Max:
+    case AtomicRMWInst::Min:
+    case AtomicRMWInst::UMax:
+    case AtomicRMWInst::UMin: return bits == 32 || bits == 64;
+    case AtomicRMWInst::UIncWrap:
+    case AtomicRMWInst::UDecWrap: return bits == 32;
+    case AtomicRMWInst::FAdd:
+      if (type->getScalarType()->is16bitFPTy())
+        return bits == (type->isVectorTy() ? 32 : 16) &&
+               (type->getScalarType()->isHalfTy() || sm >= 90);
+      return type->isFloatTy() || type->isDoubleTy();
+    default: return false;
+  }
+}
+
+Value* load_relaxed(Builder& b, Type* type, Value* pointer, Align alignment, SyncScope::ID scope) {
+  LoadInst* load = b.CreateAlignedLoad(type, pointer, alignment);
+  load->setAtomic(AtomicOrdering::Monotonic, scope);
+  return load;
+}
+
+Value* exchange_result(Builder& b, const AtomicCmpXchgInst& exchange, Value* old, Value* matched) {
+  return b.CreateInsertValue(b.CreateInsertValue(PoisonValue::get(exchange.getType()), old, 0),
+                             matched, 1);
+}
+
+}  // namespace
+
+Value* expand_memory(Builder& b, IntrinsicInst& call) {
+  if (isa<MemSetInst, MemTransferInst>(call)) return block_operation(b, cast<MemIntrinsic>(call));
+  switch (call.getIntrinsicID()) {
+    case Intrinsic::masked_load:
+    case Intrinsic::masked_store:
+    case Intrinsic::masked_gather:
+    case Intrinsic::masked_scatter: return masked_access(b, call);
+    case Intrinsic::ptrmask: return masked_pointer(b, call.getArgOperand(0), call.getArgOperand(1));
+    case Intrinsic::vacopy:
+      return b.CreateStore(b.CreateLoad(b.getPtrTy(), call.getArgOperand(1)),
+                           call.getArgOperand(0));
+    default: return nullptr;
+  }
+}
+
+Value* expand_va_arg(Builder& b, VAArgInst& instruction) {
+  Type* type = instruction.getType();
+  if (!type->isSized() || type->isScalableTy()) return nullptr;
+  const DataLayout& layout = instruction.getDataLayout();
+  const uint64_t alignment = layout.getABITypeAlign(type).value();
+  Value* list = instruction.getPointerOperand();
+  Value* place =
+      masked_pointer(b, b.CreatePtrAdd(b.CreateLoad(b.getPtrTy(), list), b.getInt64(alignment - 1)),
+                     b.getInt64(-alignment));
+  b.CreateStore(b.CreatePtrAdd(place, b.getInt64(layout.getTypeAllocSize(type))), list);
+  return b.CreateLoad(type, place);
+}
+
+Value* expand_atomic(Builder& b, AtomicRMWInst& update, int sm) {
+  Type* type = update.getType();
+  Value* pointer = update.getPointerOperand();
+  const auto updated = [&](Value* old) {
+    return buildAtomicRMWValue(update.getOperation(), b, old, update.getValOperand());
+  };
+  if (is_local(pointer)) {
+    Value* old = b.CreateAlignedLoad(type, pointer, update.getAlign());
+    b.CreateAlignedStore(updated(old), pointer, update.getAlign());
+    return old;
+  }
+  const uint64_t bits = update.getDataLayout().getTypeSizeInBits(type);
+  if (is_native(update, bits, sm)) return nullptr;
+
+  Type* integer = b.getIntNTy(bits);
+  Value* first = load_relaxed(b, integer, pointer, update.getAlign(), update.getSyncScopeID());
+  Detour loop(b);
+  PHINode* expected = loop.variable(first);
+  Value* old = b.CreateBitCast(expected, type);
+  Value* outcome = b.CreateAtomicCmpXchg(pointer, expected, b.CreateBitCast(updated(old), integer),
+                                         update.getAlign(), update.getOrdering(),
+                                         AtomicOrdering::Monotonic, update.getSyncScopeID());
+  expected->addIncoming(b.CreateExtractValue(outcome, 0), loop.body);
+  loop.end(b.CreateNot(b.CreateExtractValue(outcome, 1)));
+  return old;
+}
+
+Value* expand_atomic(Builder& b, AtomicCmpXchgInst& exchange) {
+  Value* pointer = exchange.getPointerOperand();
+  Type* type = exchange.getCompareOperand()->getType();
+  if (is_local(pointer)) {
+    const auto [old, matched] = buildCmpXchgValue(b, pointer, exchange.getCompareOperand(),
+                                                  exchange.getNewValOperand(), exchange.getAlign());
+    return exchange_result(b, exchange, old, matched);
+  }
+  if (!type->isIntegerTy() || type->getIntegerBitWidth() >= 32 ||
+      8 * exchange.getAlign().value() < type->getIntegerBitWidth())
+    return nullptr;
+
+  // The word that holds it is exchanged, again and again if it is the neighbours that changed.
+  Type* word = b.getInt32Ty();
+  Value* byte = b.CreateAnd(b.CreatePtrToInt(pointer, word), 3);
+  Value* aligned = b.CreatePtrAdd(pointer, b.CreateNeg(byte));
+  Value* shift = b.CreateShl(byte, 3);
+  const auto placed = [&](Value* value) { return b.CreateShl(b.CreateZExt(value, word), shift); };
+  Value* others = b.CreateNot(placed(Constant::getAllOnesValue(type)));
+  Value* first =
+      b.CreateAnd(load_relaxed(b, word, aligned, Align(4), exchange.getSyncScopeID()), others);
+  Detour loop(b);
+  PHINode* neighbours = loop.variable(first);
+  Value* outcome = b.CreateAtomicCmpXchg(
+      aligned, b.CreateOr(neighbours, placed(exchange.getCompareOperand())),
+      b.CreateOr(neighbours, placed(exchange.getNewValOperand())), Align(4),
+      exchange.getSuccessOrdering(), exchange.getFailureOrdering(), exchange.getSyncScopeID());
+  Value* old = b.CreateExtractValue(outcome, 0);
+  Value* seen = b.CreateAnd(old, others);
+  neighbours->addIncoming(seen, loop.body);
+  loop.end(b.CreateICmpNE(seen, neighbours));
+  return exchange_result(b, exchange, b.CreateTrunc(b.CreateLShr(old, shift), type),
+                         b.CreateExtractValue(outcome, 1));
+}
+
+}  // namespace warpmat::ptx

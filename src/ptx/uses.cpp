@@ -1,0 +1,65 @@
+#include "ptx/uses.h"
+
+#include <llvm/ADT/SmallPtrSet.h>
+#include <llvm/IR/Instructions.h>
+
+namespace warpmat::ptx {
+namespace {
+
+using namespace llvm;
+
+bool passes_on(const User& user, Reach reach) {
+  if (const auto* gep = dyn_cast<GetElementPtrInst>(&user)) {
+    return gep->getType()->isPointerTy() &&
+           (reach != Reach::constant_offsets || gep->hasAllConstantIndices());
+  }
+  if (const auto* cast = dyn_cast<AddrSpaceCastInst>(&user))
+    return cast->getDestAddressSpace() == 101;
+  return reach == Reach::any_path && isa<PHINode, SelectInst>(user);
+}
+
+/// Whether `later` runs at most once each time that `earlier` does.
+bool follows_once(const BasicBlock* earlier, const BasicBlock* later) {
+  constexpr int most_steps = 16;
+  for (int step = 0; step < most_steps && later != nullptr; ++step) {
+    if (later == earlier) return true;
+    later = later->getUniquePredecessor();
+  }
+  return false;
+}
+
+}  // namespace
+
+bool is_only_read(const Argument& pointer, Reach reach) {
+  SmallVector<const Value*> pending{&pointer};
+  SmallPtrSet<const Value*, 16> seen;
+  while (!pending.empty()) {
+    for (const User* user : pending.pop_back_val()->users()) {
+      if (isa<LoadInst>(user)) continue;
+      if (!passes_on(*user, reach)) return false;
+      if (seen.insert(user).second) pending.push_back(user);
+    }
+  }
+  return true;
+}
+
+bool is_last_use(const Use& use) {
+  const Value* value = use;
+  if (!value->hasOneUse()) return false;
+  if (const auto* member = dyn_cast<ExtractValueInst>(value)) {
+    value = member->getAggregateOperand();
+    for (const User* user : value->users()) {
+      const auto* other = dyn_cast<ExtractValueInst>(user);
+      if (other == nullptr ||
+          (other != member && other->getIndices()[0] == member->getIndices()[0]))
+        return false;
+    }
+  }
+  // Only these are sure to have registers that no other value shares.
+  const auto* call = dyn_cast<CallInst>(value);
+  if (!isa<PHINode>(value) && (call == nullptr || !call->isInlineAsm())) return false;
+  return follows_once(cast<Instruction>(value)->getParent(),
+                      cast<Instruction>(use.getUser())->getParent());
+}
+
+}  // namespace warpmat::ptx
