@@ -26,6 +26,17 @@ std::string_view opcode_in(std::string_view line) {
   return line.substr(0, line.find_first_of(" \t\r\n\"';({["));
 }
 
+/// AMD renamed its instructions for gfx942, and LLVM's names tell which became which.
+std::vector<Note> other_names(const Form& form, const Target& target) {
+  if (form.vendor() != Vendor::amd) return {};
+  for (const IntrinsicUse& use : find_intrinsic(form.intrinsics.front().name)) {
+    if (use.form->runs_on(target) && use.form->name != form.name) {
+      return {{.message = formatted("{} calls it {}", target.chip, use.form->name)}};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 std::span<const Form> all_forms() { return rows::forms; }
@@ -88,8 +99,9 @@ std::vector<const Form*> look_up(std::string_view text, const std::optional<Targ
   std::vector<const Form*> available;
   std::ranges::copy_if(forms, std::back_inserter(available),
                        [&](const Form* form) { return form->runs_on(*target); });
-  if (available.empty()) fail({}, "{}", why_none_runs(forms.front()->name, forms, *target));
-  return available;
+  if (!available.empty()) return available;
+  throw Error({.message = why_none_runs(forms.front()->name, forms, *target),
+               .notes = other_names(*forms.front(), *target)});
 }
 
 }  // namespace warpmat::catalog

@@ -10,12 +10,20 @@
 
 namespace warpmat::catalog {
 
-std::string canonical_name(std::string_view name) {
+std::string without_optional_qualifiers(std::string_view name) {
   const std::string lower = lower_case(name);
-  std::vector<std::string_view> qualifiers = split(lower, '.');
-  std::erase_if(qualifiers, [](std::string_view qualifier) {
-    return one_of(qualifier, "sync", "aligned", "global", "shared", "shared::cta");
-  });
+  std::string kept;
+  for (const std::string_view qualifier : split(lower, '.')) {
+    if (one_of(qualifier, "sync", "aligned", "global", "shared", "shared::cta")) continue;
+    if (!kept.empty()) kept += '.';
+    kept += qualifier;
+  }
+  return kept;
+}
+
+std::string canonical_name(std::string_view name) {
+  const std::string plain = without_optional_qualifiers(name);
+  std::vector<std::string_view> qualifiers = split(plain, '.');
   if (qualifiers.empty()) return "";
 
   // Layouts and types are matched to operands by position, so each keeps its own order.

@@ -7,8 +7,11 @@
 
 namespace warpmat::catalog {
 
+/// A name in lower case, without `.sync`, `.aligned` and the state space.
+std::string without_optional_qualifiers(std::string_view name);
+
 /// The one spelling shared by all ways to write an instruction. PTX takes most qualifiers in any
-/// order, so those are sorted; `.sync`, `.aligned` and the state space are dropped.
+/// order, so those that are left are sorted.
 std::string canonical_name(std::string_view name);
 
 /// An intrinsic's name without the types that LLVM appends: ".p3", ".v8f32.v16f16", ".i32".

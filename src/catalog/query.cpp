@@ -51,8 +51,8 @@ bool is_plain_product(const Form& form) {
 auto merit(const Form& form) {
   const auto [m, n, k, blocks] = form.shape;
   const Layout& a = form.matrix("a").layout;
-  return std::tuple(form.meaning, blocks == 1, a.specified, m * n * k, a.slot_bits == a.value_bits,
-                    m == n);
+  return std::tuple(form.meaning, blocks == 1, a.specified, m * n * k, bits(form.find("d")->type),
+                    a.slot_bits == a.value_bits, m == n);
 }
 
 std::vector<const Form*> warp_products(const Filter& filter) {

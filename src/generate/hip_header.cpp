@@ -16,7 +16,7 @@ template <class T, int count> using Vector = T __attribute__((ext_vector_type(co
 template <int count, class Narrow>
 WARPMAT_WRAPPER Vector<int, count> widened(Narrow narrow) {
   Vector<int, count> wide{};
-  for (int i = 0; i < __builtin_vectorelements(Narrow); ++i) wide[i] = narrow[i];
+  for (unsigned i = 0; i < __builtin_vectorelements(Narrow); ++i) wide[i] = narrow[i];
   return wide;
 }
 )";
@@ -47,9 +47,31 @@ std::string argument_text(const Form& form, const Operand& operand, Generation g
   if (form.name.ends_with("f8f6f4") && one_of(operand.name, "a", "b")) {
     return formatted("widened<{}>({}.reg)", generation == Generation::cdna4 ? 8 : 16, operand.name);
   }
-  if (operand.name == "meta" && operand.registers == 2)
-    return "__builtin_bit_cast(Vector<int, 2>, meta.reg)";
   return formatted("{}.reg", operand.name);
+}
+
+/// Two kinds of Clang 22's builtins for gfx1250 cannot serve: some cut 64 bits of metadata down to
+/// 32, and the integer ones take no template parameter for `clamp`.
+bool needs_direct_call(const Form& form, Generation generation) {
+  const Operand* meta = form.find("meta");
+  return generation == Generation::gfx125x &&
+         (is_int(form.find("a")->type) || (meta != nullptr && meta->registers == 2));
+}
+
+/// Declares the intrinsic under its own name.
+std::string direct_declaration(const Form& form, const Intrinsic& intrinsic) {
+  const auto suffix = [&](std::string_view name) {
+    const IrType type = form.find(name)->ir_type;
+    return formatted(".v{}{}{}", type.count, is_float(type.element) ? 'f' : 'i',
+                     bits(type.element));
+  };
+  const std::string parameters = joined(intrinsic.arguments, ", ", [&](const Argument& argument) {
+    const Operand& operand = form.operands[argument.operand];
+    return operand.type == Elem::b1 ? "bool" : storage_type(operand.ir_type);
+  });
+  return formatted("__attribute__((device)) {} llvm_{}({})\n        __asm(\"{}{}{}{}\");\n    ",
+                   storage_type(form.find("d")->ir_type), form.name, parameters, intrinsic.name,
+                   suffix("d"), suffix("a"), form.arithmetic.sparse ? suffix("b") + ".i64" : "");
 }
 
 std::string wrapper(const Form& form, const Intrinsic& intrinsic, Generation generation) {
@@ -66,10 +88,12 @@ std::string wrapper(const Form& form, const Intrinsic& intrinsic, Generation gen
       parameters.push_back(formatted("const {}& {}", HeaderWriter::alias(operand), operand.name));
     }
   }
-  return HeaderWriter::function(intrinsic.name.ends_with(".tied") ? "run_tied" : "run", operands,
-                                parameters,
-                                formatted("d.reg = {}({});", builtin(form, intrinsic, generation),
-                                          fmt::join(arguments, ", ")));
+  const bool is_direct = needs_direct_call(form, generation);
+  return HeaderWriter::function(
+      intrinsic.name.ends_with(".tied") ? "run_tied" : "run", operands, parameters,
+      formatted("{}d.reg = {}({});", is_direct ? direct_declaration(form, intrinsic) : "",
+                is_direct ? formatted("llvm_{}", form.name) : builtin(form, intrinsic, generation),
+                fmt::join(arguments, ", ")));
 }
 
 }  // namespace

@@ -270,7 +270,9 @@ Family<TensorMma> products(bool ws) {
       {only({sm_100a, sm_101a, sm_103a, sm_110a}), [](auto& v) { return v.sparse && is_4_bit(v.kind); }},
       {since(sm_100, ptx_isa(8, 7)),               [](auto& v) { return v.kind == Kind::mxf4nvf4; }},
       {since(sm_100, ptx_isa(8, 8)),               [](auto& v) { return v.scale.block > 0; }},
-      {only({sm_100a}),                            [](auto& v) { return v.scale.factors > 0; }},
+      {only({sm_100a, sm_101a, sm_103a, sm_110a}), [](auto& v) { return v.scale.factors > 0; }},
+      // Without a scale size, ptxas reads .scale_vec on sm_100a and .block32 elsewhere.
+      {only({sm_100a}) | since(sm_100, ptx_isa(8, 8)), [](auto& v) { return v.scaled && v.scale.factors == 0; }},
     },
     .syntaxes = syntaxes,
     .operands = operands,
