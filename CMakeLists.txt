@@ -13,7 +13,6 @@ add_compile_options(-U__DEPRECATED)  # libstdc++ 12 warns about its own std::sta
 
 find_package(fmt REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/Parts.cmake)
 include(cmake/StaticLLVM.cmake)

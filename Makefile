@@ -1,5 +1,5 @@
 # Thin fronts on the presets in CMakePresets.json.
-.PHONY: build demo test conformance sanitize lint bench demo-deps test-deps
+.PHONY: build demo test conformance sanitize lint bench demo-deps test-deps conformance-deps
 
 build: demo-deps
 	cmake --preset default
@@ -8,7 +8,7 @@ build: demo-deps
 demo: build
 	.venv/bin/python examples/demo.py
 
-test conformance: test-deps
+test conformance: %: %-deps
 	cmake --preset test
 	cmake --build --preset test
 	ctest --preset $@
@@ -21,8 +21,8 @@ sanitize: test-deps
 lint: test-deps
 	scripts/lint
 
-bench: test-deps build
+bench: conformance-deps build
 	.venv/bin/python bench/run.py
 
-demo-deps test-deps:
+demo-deps test-deps conformance-deps:
 	@scripts/install-deps $(@:-deps=)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -30,7 +31,7 @@ struct Diagnostic {
   Blame blame = Blame::input;
 
   /// `FILE:LINE:COL: error: message` and a line for each note, without the parts that are unknown.
-  std::string text() const;
+  std::string text(std::string_view severity = "error") const;
 };
 
 /// A value, or the reason that there is none.

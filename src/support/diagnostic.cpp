@@ -14,8 +14,8 @@ std::string prefix(const Location& where) {
 
 }  // namespace
 
-std::string Diagnostic::text() const {
-  std::string lines = formatted("{}error: {}\n", prefix(where), message);
+std::string Diagnostic::text(std::string_view severity) const {
+  std::string lines = formatted("{}{}: {}\n", prefix(where), severity, message);
   for (const Note& note : notes)
     lines += formatted("{}note: {}\n", prefix(note.where), note.message);
   return lines;
