@@ -14,12 +14,18 @@ enum class Emit {
   nvvm,      ///< MLIR in the llvm and nvvm dialects
   llvm,      ///< the LLVM IR that goes to the back end
   ptx,
+  rocdl,  ///< MLIR in the llvm and rocdl dialects
+  amdgcn,
+  hsaco,  ///< a code object that AMD's runtime loads
 };
 
 struct CompileOptions {
   std::string target;  ///< "sm_90a" and the like
   std::string ptx;     ///< "8.7"; if empty, the lowest version that serves
   Emit emit = Emit::assembly;
+  /// The instructions that multiply tiles, such as "wmma". If empty, the best that the chip has.
+  std::string family;
+  int wave = 0;  ///< 32 or 64, on the AMD chips that have both; if 0, the chip's usual size
 };
 
 /// A parameter as the kernel's author wrote it.

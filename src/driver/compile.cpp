@@ -1,1 +1,68 @@
 #include "warpmat/compile.h"
+
+#include "amdgpu/amdgpu.h"
+#include "check/check.h"
+#include "driver/compile_input.h"
+#include "ptx/translate.h"
+#include "support/error.h"
+#include "support/few.h"
+
+namespace warpmat {
+namespace {
+
+using driver::Lines;
+
+void refuse_impossible_stage(const Source& source, const CompileOptions& options) {
+  const Chip chip = parse_chip(options.target);
+  const bool is_nvidia = vendor_of(chip) == Vendor::nvidia;
+  if (is_nvidia ? one_of(options.emit, Emit::rocdl, Emit::amdgcn, Emit::hsaco)
+                : one_of(options.emit, Emit::nvvm, Emit::ptx)) {
+    refuse("for {}, --emit is {}", chip,
+           is_nvidia ? "nvvm, llvm or ptx" : "rocdl, llvm, amdgcn or hsaco");
+  }
+  if (one_of(options.emit, Emit::nvvm, Emit::rocdl) && !driver::is_mlir(source)) {
+    refuse("{} is LLVM IR, which is past the stage that --emit asks for", source.name);
+  }
+}
+
+std::string generate(driver::Input& input, const Source& source, const CompileOptions& options) {
+  if (one_of(options.emit, Emit::nvvm, Emit::rocdl)) {
+    return tile::lowered_text(source, driver::lowering_options(input.target, options));
+  }
+  if (options.emit == Emit::llvm) {
+    std::string text;
+    llvm::raw_string_ostream(text) << *input.module;
+    return text;
+  }
+  if (vendor_of(input.target.chip) == Vendor::nvidia)
+    return ptx::translate(*input.module, {input.target});
+  return amdgpu::generate(
+      *input.module, input.target,
+      options.emit == Emit::hsaco ? amdgpu::Output::code_object : amdgpu::Output::assembly);
+}
+
+Result<Compiled> compile_once(const Source& source, const CompileOptions& options, Lines lines) {
+  return attempt([&] {
+    refuse_impossible_stage(source, options);
+    driver::Input input(source, options, lines);
+    const Findings findings = check::inspect(*input.module, input.target, /*with_warnings=*/false);
+    if (!findings.errors.empty()) throw Error(findings.errors.front());
+    check::remove_marks(*input.module);
+    return Compiled{generate(input, source, options), std::move(input.kernels)};
+  });
+}
+
+}  // namespace
+
+Result<Compiled> compile(const Source& source, const CompileOptions& options) {
+  Result<Compiled> compiled = compile_once(source, options, Lines::drop);
+  if (compiled || compiled.error().blame == Diagnostic::Blame::request ||
+      compiled.error().where.line > 0 || !driver::is_mlir(source)) {
+    return compiled;
+  }
+  // The fault was found in LLVM IR. Only now is it worth knowing which lines that came from.
+  Result<Compiled> placed = compile_once(source, options, Lines::keep);
+  return placed ? std::move(compiled) : std::move(placed);
+}
+
+}  // namespace warpmat

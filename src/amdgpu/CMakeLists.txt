@@ -1,0 +1,2 @@
+warpmat_part(amdgpu USES warpmat_target warpmat_llvm LLVMTargetParser)
+target_compile_definitions(warpmat_amdgpu PRIVATE WARPMAT_LLVM_TOOLS="${LLVM_TOOLS_BINARY_DIR}")

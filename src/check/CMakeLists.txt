@@ -1,0 +1,1 @@
+warpmat_part(check USES warpmat_catalog warpmat_llvm LLVMAnalysis LLVMTransformUtils)

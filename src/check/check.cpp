@@ -1,0 +1,242 @@
+#include "check/check.h"
+
+#include <llvm/IR/AssemblyAnnotationWriter.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Support/FormattedStream.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+#include "check/legality.h"
+#include "check/marks.h"
+#include "check/report.h"
+#include "check/witness.h"
+#include "support/text.h"
+
+namespace warpmat::check {
+namespace {
+
+using llvm::Instruction;
+using llvm::Value;
+
+/// Of errors, and of warnings. Writing one can take as long as the function is.
+constexpr size_t most_findings = 20;
+
+/// Something that a whole warp must run, with the same values for some operands.
+struct Collective {
+  const llvm::CallBase* call;
+  std::string name;
+  std::vector<std::pair<std::string, const Value*>> uniform;
+  bool is_certain = true;  ///< false for a call that may or may not reach one
+};
+
+Collective collective_of(const Use& use) {
+  Collective collective{use.call, use.name};
+  if (use.guard != nullptr) collective.uniform.emplace_back("predicate", use.guard);
+  if (use.is_mark) {
+    for (const Value* value : llvm::reverse(use.call->args()))
+      collective.uniform.emplace_back("address", value);
+  }
+  for (const auto& [operand, value] :
+       use.rows.empty() ? std::vector<Argument>() : use.arguments(use.rows.front())) {
+    if (!operand->uniform) continue;
+    const bool is_address = operand->kind == catalog::OperandKind::address;
+    collective.uniform.emplace_back(is_address ? "address" : formatted("operand {}", operand->name),
+                                    value);
+  }
+  return collective;
+}
+
+class DivergenceCheck {
+ public:
+  DivergenceCheck(const llvm::Module& module, const Target& target, bool with_warnings,
+                  Findings& findings)
+      : uniformity_(module, target),
+        prover_(uniformity_),
+        with_warnings_(with_warnings),
+        findings_(findings) {}
+
+  void run(std::vector<Collective> collectives) {
+    llvm::DenseSet<std::pair<const llvm::Function*, int>> followed;
+    for (size_t i = 0; i < collectives.size() && findings_.errors.size() < most_findings; ++i) {
+      const Collective one = collectives[i];
+      check_lanes(one);
+      check_operands(one);
+      const llvm::Function& function = *one.call->getFunction();
+      if (function.use_empty()) continue;
+      const bool is_certain =
+          one.is_certain && uniformity_.context(function).flow.always_runs(one.call->getParent());
+      if (!followed.insert({&function, is_certain}).second) continue;
+      for (const llvm::User* user : function.users()) {
+        const auto* call = llvm::dyn_cast<llvm::CallBase>(user);
+        if (call == nullptr || call->getCalledFunction() != &function) continue;
+        collectives.push_back(
+            {call,
+             formatted("the call of '{}', which uses the matrix unit or a barrier,",
+                       function.getName().str()),
+             {},
+             is_certain});
+      }
+    }
+  }
+
+ private:
+  void check_lanes(const Collective& collective) {
+    const Block block = collective.call->getParent();
+    const llvm::ArrayRef<const Instruction*> splits = uniformity_.splits_before(block);
+    if (splits.empty() || !seen_.insert({block, collective.is_certain}).second) return;
+    const std::optional<Witness> proof =
+        collective.is_certain ? prover_.split_at(block) : std::nullopt;
+    if (proof) {
+      Diagnostic& error = findings_.errors.emplace_back(finding_at(
+          *collective.call,
+          formatted("{} needs the whole warp, but thread {} reaches it without thread {}",
+                    collective.name, proof->thread, proof->other)));
+      explain(error, llvm::is_contained(splits, proof->branch) ? proof->branch : splits.back(),
+              *proof, *block->getParent());
+    } else if (wants_warning(splits.back())) {
+      explain(findings_.warnings.emplace_back(
+                  finding_at(*collective.call,
+                             formatted("{} needs the whole warp, but some lanes may not reach it",
+                                       collective.name))),
+              splits.back());
+    }
+  }
+
+  void check_operands(const Collective& collective) {
+    const Block block = collective.call->getParent();
+    const std::pair<std::string, const Value*>* doubtful = nullptr;
+    for (const auto& operand : collective.uniform) {
+      const auto& [name, value] = operand;
+      if (!uniformity_.varies(value)) continue;
+      if (const std::optional<Witness> proof = prover_.difference_in(value, block)) {
+        Diagnostic& error = findings_.errors.emplace_back(finding_at(
+            *collective.call, formatted("the {} of {} must be the same in the whole warp, but "
+                                        "differs between threads {} and {}",
+                                        name, collective.name, proof->thread, proof->other)));
+        return explain(error, value, *proof, *block->getParent());
+      }
+      if (doubtful == nullptr) doubtful = &operand;
+    }
+    if (doubtful != nullptr && wants_warning(doubtful->second)) {
+      explain(
+          findings_.warnings.emplace_back(finding_at(
+              *collective.call,
+              formatted("the {} of {} must be the same in the whole warp, but may differ by lane",
+                        doubtful->first, collective.name))),
+          doubtful->second);
+    }
+  }
+
+  /// One is enough for each cause.
+  bool wants_warning(const Value* cause) {
+    return with_warnings_ && findings_.warnings.size() < most_findings &&
+           warned_.insert(cause).second;
+  }
+
+  /// Adds the chain of causes, from `value` back to what differs by its nature.
+  void explain(Diagnostic& finding, const Value* value) const {
+    constexpr size_t most_links = 8;
+    std::vector<const Value*> chain;
+    for (; value != nullptr; value = uniformity_.cause(value)) chain.push_back(value);
+    if (chain.size() > most_links)
+      chain.erase(chain.begin() + most_links / 2, chain.end() - most_links / 2);
+    for (const Value* link : chain) {
+      const auto* instruction = llvm::dyn_cast<Instruction>(link);
+      Note note = note_on(*link, link == chain.back() ? "this is where lanes begin to differ"
+                                 : instruction != nullptr && instruction->isTerminator()
+                                     ? "this branch parts the lanes"
+                                     : "this value differs by lane");
+      // One line of the input can be several instructions.
+      const Location& before = finding.notes.empty() ? finding.where : finding.notes.back().where;
+      const bool repeats = note.where.line > 0 && note.where.line == before.line;
+      if (repeats && link == chain.back() && !finding.notes.empty()) finding.notes.pop_back();
+      if (!repeats || link == chain.back()) finding.notes.push_back(std::move(note));
+    }
+  }
+
+  void explain(Diagnostic& error, const Value* value, Witness proof,
+               const llvm::Function& function) const {
+    explain(error, value);
+    const Threads& threads = uniformity_.context(function).threads;
+    if (!threads.size && proof.thread >= threads.wave) {
+      error.notes.push_back(
+          {.message = "if no block has that many threads, declare the block's size"});
+    }
+  }
+
+  Uniformity uniformity_;
+  Prover prover_;
+  bool with_warnings_;
+  Findings& findings_;
+  llvm::DenseSet<std::pair<Block, int>> seen_;
+  llvm::DenseSet<const Value*> warned_;
+};
+
+class Verdicts : public llvm::AssemblyAnnotationWriter {
+ public:
+  explicit Verdicts(const Uniformity& uniformity) : uniformity_(uniformity) {}
+
+  void emitBasicBlockStartAnnot(Block block, llvm::formatted_raw_ostream& out) override {
+    if (!uniformity_.splits_before(block).empty()) out << "  ; some lanes may be missing\n";
+  }
+
+  void printInfoComment(const Value& value, llvm::formatted_raw_ostream& out) override {
+    const auto* instruction = llvm::dyn_cast<Instruction>(&value);
+    if (instruction == nullptr) return;
+    const bool is_choice = instruction->isTerminator() && instruction->getNumSuccessors() > 1;
+    if (value.getType()->isVoidTy() && !is_choice) return;
+    out << (uniformity_.varies(&value) ? "  ; divergent" : "  ; uniform");
+    if (const llvm::DebugLoc& line = instruction->getDebugLoc()) out << ", line " << line.getLine();
+  }
+
+ private:
+  const Uniformity& uniformity_;
+};
+
+}  // namespace
+
+Findings inspect(llvm::Module& module, const Target& target, bool with_warnings) {
+  Findings findings;
+  std::vector<Collective> collectives;
+  for (const Use& use : find_uses(module)) {
+    if (findings.errors.size() == most_findings) return findings;
+    if (std::optional<Diagnostic> why =
+            why_illegal(use, target_for(*use.call->getFunction(), target))) {
+      findings.errors.push_back(std::move(*why));
+    } else if (use.takes_warp) {
+      collectives.push_back(collective_of(use));
+    }
+  }
+  if (!collectives.empty())
+    DivergenceCheck(module, target, with_warnings, findings).run(std::move(collectives));
+  return findings;
+}
+
+std::string describe_uniformity(const llvm::Module& module, const Target& target) {
+  const Uniformity uniformity(module, target);
+  Verdicts verdicts(uniformity);
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  for (const llvm::Function& function : module) {
+    if (!function.isDeclaration()) function.print(out, &verdicts);
+  }
+  return text;
+}
+
+void remove_marks(llvm::Module& module) {
+  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    if (!function.getName().starts_with(mark_prefix)) continue;
+    llvm::SmallVector<llvm::WeakTrackingVH> arguments;
+    for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
+      auto* call = llvm::cast<llvm::CallBase>(user);
+      llvm::append_range(arguments,
+                         llvm::map_range(call->args(), [](llvm::Use& use) { return use.get(); }));
+      call->eraseFromParent();
+    }
+    function.eraseFromParent();
+    llvm::RecursivelyDeleteTriviallyDeadInstructionsPermissive(arguments);
+  }
+}
+
+}  // namespace warpmat::check

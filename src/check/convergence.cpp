@@ -1,0 +1,28 @@
+#include "check/convergence.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/Module.h>
+
+#include "check/uses.h"
+
+namespace warpmat::check {
+
+void mark_convergent(llvm::Module& module) {
+  llvm::SetVector<llvm::Function*> callers;
+  const auto mark = [&](llvm::CallBase& call) {
+    call.setConvergent();
+    callers.insert(call.getFunction());
+  };
+  for (const Use& use : find_uses(module)) {
+    if (use.takes_warp) mark(*use.call);
+    if (use.is_mark) use.call->setOnlyAccessesInaccessibleMemory();
+  }
+  for (size_t i = 0; i < callers.size(); ++i) {
+    callers[i]->setConvergent();
+    for (llvm::User* user : callers[i]->users()) {
+      if (auto* call = llvm::dyn_cast<llvm::CallBase>(user)) mark(*call);
+    }
+  }
+}
+
+}  // namespace warpmat::check

@@ -1,0 +1,134 @@
+#include "check/uses.h"
+
+#include <llvm/IR/Constants.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+
+#include "check/assembly.h"
+#include "check/marks.h"
+#include "support/text.h"
+
+namespace warpmat::check {
+namespace {
+
+using llvm::StringRef;
+
+/// PTX says `.aligned` of what all lanes must run together, and implies it for `bar`.
+bool is_aligned(StringRef name) {
+  return name.contains(".aligned") || (name.starts_with("bar.") && !name.starts_with("bar.warp"));
+}
+
+bool names_matrix_family(StringRef opcode) {
+  return llvm::any_of(
+      std::array{"mma.", "wmma.", "ldmatrix.", "stmatrix.", "movmatrix.", "wgmma.mma_async.",
+                 "v_mfma_", "v_smfmac_", "v_wmma_", "v_swmmac_"},
+      [&](StringRef prefix) { return opcode.starts_with(prefix); });
+}
+
+/// The value for which a piece of assembly says `$N`, if that is all that it says.
+const llvm::Value* value_named(const llvm::CallBase& call, std::string_view text) {
+  const std::vector<unsigned> numbers = references_in(text);
+  if (numbers.size() != 1 || text.find('+') != std::string_view::npos) return nullptr;
+  const llvm::Type* returned = call.getType();
+  const unsigned results =
+      returned->isStructTy() ? returned->getStructNumElements() : !returned->isVoidTy();
+  const unsigned index = numbers.front() - results;
+  return index < call.arg_size() ? call.getArgOperand(index) : nullptr;
+}
+
+/// What all calls of one function or piece of assembly have in common.
+struct Kind {
+  Use use;
+  std::string_view guard;
+};
+
+Use use_of(std::string_view name, std::vector<catalog::IntrinsicUse> rows) {
+  const bool takes_warp = rows.empty() ? is_aligned(name) : rows.front().form->is_convergent();
+  return {.name = std::string(name), .rows = std::move(rows), .takes_warp = takes_warp};
+}
+
+std::vector<Kind> kinds_in(const llvm::Value& callee, bool is_ptx) {
+  std::vector<Kind> kinds;
+  if (const auto* assembly = llvm::dyn_cast<llvm::InlineAsm>(&callee)) {
+    for (Statement& statement : statements_in(assembly->getAsmString(), is_ptx)) {
+      const StringRef opcode = statement.opcode;
+      const bool is_matrix = names_matrix_family(opcode) && !opcode.contains('$');
+      if (!is_matrix && !is_aligned(opcode) && !opcode.starts_with("tcgen05.")) continue;
+      std::vector<catalog::IntrinsicUse> rows;
+      for (const catalog::Form* form : catalog::find_instruction(opcode))
+        rows.push_back({form, nullptr});
+      Use use = use_of(opcode, std::move(rows));
+      use.is_misspelt = is_matrix && use.rows.empty();
+      use.written = std::move(statement.operands);
+      kinds.push_back({std::move(use), statement.guard});
+    }
+  } else if (StringRef name = callee.getName(); name.consume_front(mark_prefix)) {
+    kinds.push_back({{.name = formatted("this {} of a tile", name.str()), .is_mark = true}});
+  } else if (name.starts_with("llvm.nvvm.") || name.starts_with("llvm.amdgcn.")) {
+    Use use = use_of(name, catalog::find_intrinsic(name));
+    if (!use.rows.empty()) use.name = use.rows.front().form->name;
+    if (!use.rows.empty() || use.takes_warp) kinds.push_back({std::move(use)});
+  }
+  return kinds;
+}
+
+}  // namespace
+
+std::vector<Argument> Use::arguments(const catalog::IntrinsicUse& row) const {
+  const catalog::Form& form = *row.form;
+  std::vector<Argument> found;
+  if (row.intrinsic != nullptr) {
+    unsigned position = 0;
+    for (const catalog::Argument& argument : row.intrinsic->arguments) {
+      const catalog::Operand* operand =
+          argument.operand < 0 ? nullptr : &form.operands[argument.operand];
+      if (operand != nullptr && position < call->arg_size()) {
+        found.push_back({operand, call->getArgOperand(position)});
+      }
+      position += operand != nullptr ? operand->ir_values : 1;
+    }
+    return found;
+  }
+  // A syntax is known by its length, unless another has the same.
+  const auto fits = [&](const catalog::Syntax& syntax) {
+    return syntax.operands.size() == written.size() &&
+           StringRef(syntax.text).count(',') + 1 == written.size();
+  };
+  if (llvm::count_if(form.syntaxes, fits) != 1) return found;
+  for (const auto [index, text] :
+       llvm::zip(llvm::find_if(form.syntaxes, fits)->operands, written)) {
+    const catalog::Operand& operand = form.operands[index];
+    const llvm::Value* value = value_named(*call, text);
+    if (int32_t number = 0; !StringRef(text).getAsInteger(0, number)) {
+      value = llvm::ConstantInt::getSigned(llvm::Type::getInt32Ty(call->getContext()), number);
+    }
+    if (value != nullptr && operand.kind != catalog::OperandKind::fragment)
+      found.push_back({&operand, value});
+  }
+  return found;
+}
+
+std::vector<Use> find_uses(llvm::Module& module) {
+  const bool is_ptx = !module.getTargetTriple().isAMDGPU();
+  llvm::DenseMap<const llvm::Value*, std::vector<Kind>> known;
+  std::vector<Use> uses;
+  for (llvm::Function& function : module) {
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (call == nullptr) continue;
+      const auto [entry, is_new] = known.try_emplace(call->getCalledOperand());
+      if (is_new) entry->second = kinds_in(*call->getCalledOperand(), is_ptx);
+      for (const Kind& kind : entry->second) {
+        Use& use = uses.emplace_back(kind.use);
+        use.call = call;
+        use.guard = value_named(*call, kind.guard);
+        // A predicate that the assembly computes itself may be anything.
+        if (!kind.guard.empty() && use.guard == nullptr) use.takes_warp = false;
+      }
+    }
+  }
+  return uses;
+}
+
+}  // namespace warpmat::check

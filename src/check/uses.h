@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <llvm/IR/InstrTypes.h>
+
+#include "catalog/catalog.h"
+
+namespace warpmat::check {
+
+struct Argument {
+  const catalog::Operand* operand;
+  const llvm::Value* value;  ///< the first, if it takes several
+};
+
+/// A place where a module runs a matrix instruction, or anything else that takes a whole warp.
+struct Use {
+  llvm::CallBase* call;
+  std::string name;
+  /// The rows that it can stand for. Those of assembly have no intrinsic.
+  std::vector<catalog::IntrinsicUse> rows;
+  /// The operands of assembly, as it writes them.
+  std::vector<std::string_view> written;
+  const llvm::Value* guard = nullptr;  ///< the predicate of assembly
+  bool takes_warp = true;
+  bool is_mark = false;
+  bool is_misspelt = false;  ///< assembly that names a family of the catalogue, but no row
+
+  /// What it passes for the operands of one of its rows, where that is a value of the IR.
+  std::vector<Argument> arguments(const catalog::IntrinsicUse& row) const;
+};
+
+std::vector<Use> find_uses(llvm::Module& module);
+
+}  // namespace warpmat::check

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+
+#include "tile/translate.h"
+
+namespace warpmat::driver {
+
+bool is_mlir(const Source& source);
+
+tile::Options lowering_options(const Target& target, const CompileOptions& options);
+
+/// Whether the IR that is made of MLIR says from which lines it comes. That takes time.
+enum class Lines : uint8_t { drop, keep };
+
+/// A file of any language as LLVM IR, in which every matrix instruction is convergent.
+struct Input {
+  Input(const Source& source, const CompileOptions& options, Lines lines);
+
+  Target target;
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> module;
+  std::vector<Kernel> kernels;
+};
+
+}  // namespace warpmat::driver

@@ -1,0 +1,45 @@
+#include "tile/convert/stages.h"
+
+#include <mlir/IR/Diagnostics.h>
+
+#include "support/error.h"
+
+namespace warpmat::tile {
+
+Location place_of(mlir::Location location) {
+  const auto place = location->findInstanceOf<mlir::FileLineColLoc>();
+  if (!place) return {};
+  return {place.getFilename().str(), static_cast<int>(place.getLine()),
+          static_cast<int>(place.getColumn())};
+}
+
+bool is_kernel(mlir::Operation* function) {
+  return function->hasAttr("gpu.kernel") || function->hasAttr("nvvm.kernel") ||
+         function->hasAttr("rocdl.kernel");
+}
+
+void run_or_throw(mlir::MLIRContext& context, llvm::function_ref<mlir::LogicalResult()> job) {
+  std::optional<Diagnostic> first;
+  const mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic& reported) {
+    if (first || reported.getSeverity() != mlir::DiagnosticSeverity::Error) return;
+    first = {place_of(reported.getLocation()), reported.str()};
+    for (const mlir::Diagnostic& note : reported.getNotes()) {
+      first->notes.push_back({place_of(note.getLocation()), note.str()});
+    }
+  });
+  // Some of MLIR's parsers and patterns report an error and carry on.
+  if (mlir::failed(job()) || first) {
+    throw Error(first.value_or(Diagnostic{.message = "MLIR failed and gave no reason"}));
+  }
+}
+
+std::vector<mlir::Operation*> ops_in(mlir::Operation* root,
+                                     llvm::function_ref<bool(mlir::Operation*)> test) {
+  std::vector<mlir::Operation*> found;
+  root->walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
+    if (test(op)) found.push_back(op);
+  });
+  return found;
+}
+
+}  // namespace warpmat::tile

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <vector>
+
+#include <mlir/IR/Operation.h>
+#include <mlir/IR/OwningOpRef.h>
+
+#include "support/few.h"
+#include "target/space.h"
+#include "tile/translate.h"
+
+namespace mlir {
+class LLVMTypeConverter;
+}
+
+// The way from a file of MLIR to the llvm dialect, in order. Each stage throws an `Error` for what
+// it cannot do, and leaves the IR unusable if so. `module` is any op that holds functions.
+namespace warpmat::tile {
+
+/// The dialects that an input may use. None is loaded until it is met.
+void register_dialects(mlir::DialectRegistry& registry);
+
+/// One gpu.module with the device code of the whole file.
+mlir::OwningOpRef<mlir::Operation*> read_device_code(const Source& source,
+                                                     mlir::MLIRContext& context);
+std::vector<Kernel> kernels_in(mlir::Operation* module);
+
+/// gpu.subgroup_mma_* become ops of the tile dialect.
+void convert_gpu_mma(mlir::Operation* module);
+/// So do products of matrices in vector.contract, with the ops that feed and store them.
+void convert_contractions(mlir::Operation* module);
+
+/// Affine ops and the gpu dialect's reductions become simpler ops.
+void expand_before_tiles(mlir::Operation* module, const Target& target);
+void lower_tiles(mlir::Operation* module, const Options& options);
+/// Functions, indices and barriers of the gpu dialect.
+void lower_gpu_basics(mlir::Operation* module, const Target& target);
+/// Every other op, by MLIR's own patterns.
+void lower_ordinary_ops(mlir::Operation* module, const Target& target);
+/// Kernels get the target's calling convention, and their block size in its terms.
+void describe_kernels(mlir::Operation* module, const Target& target);
+
+/// Calls of matrix intrinsics become the ops that the nvvm dialect has for them.
+void raise_to_nvvm_ops(mlir::Operation* module);
+
+// What the stages share.
+
+/// Shared buffers are given the alignment of the widest access, in bytes, and the buffers that a
+/// kernel is passed are taken to have it.
+inline constexpr int buffer_alignment = 16;
+
+Location place_of(mlir::Location location);
+bool is_kernel(mlir::Operation* function);
+/// Where a memref with this memory space lies. Private memory is `Space::local`.
+Space space_of(mlir::Attribute memory_space);
+/// Teaches a converter the target's address spaces.
+void add_address_spaces(mlir::LLVMTypeConverter& converter, const Target& target);
+
+/// Runs a job of MLIR's. If it fails, throws the first error that it reported.
+void run_or_throw(mlir::MLIRContext& context, llvm::function_ref<mlir::LogicalResult()> job);
+
+/// The ops under `root` that pass a test, each before those inside it. Unlike the callback of a
+/// walk, a loop over these may throw.
+std::vector<mlir::Operation*> ops_in(mlir::Operation* root,
+                                     llvm::function_ref<bool(mlir::Operation*)> test);
+
+template <class... Ops>
+std::vector<mlir::Operation*> ops_in(mlir::Operation* root) {
+  return ops_in(root, [](mlir::Operation* op) { return mlir::isa<Ops...>(op); });
+}
+
+}  // namespace warpmat::tile

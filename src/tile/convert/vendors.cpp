@@ -1,0 +1,185 @@
+#include "tile/convert/vendors.h"
+
+#include <mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h>
+#include <mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h>
+#include <mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h>
+#include <mlir/Conversion/LLVMCommon/TypeConverter.h>
+#include <mlir/Conversion/NVGPUToNVVM/NVGPUToNVVM.h>
+#include <mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h>
+#include <mlir/Dialect/AMDGPU/Utils/Chipset.h>
+#include <mlir/Dialect/LLVMIR/NVVMDialect.h>
+#include <mlir/Dialect/NVGPU/IR/NVGPUDialect.h>
+#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/ROCDL/ROCDLToLLVMIRTranslation.h>
+
+// The dialect's class alone, which is much less to compile than its ops.
+#include <mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h.inc>
+
+#include "catalog/catalog.h"
+#include "support/error.h"
+#include "tile/convert/stages.h"
+
+namespace warpmat::tile {
+
+using namespace mlir;
+
+namespace {
+
+using catalog::Meaning;
+
+/// The shared memory and barriers of nvgpu, whose tokens and handles are plain integers.
+void add_nvgpu_types(LLVMTypeConverter& types) {
+  MLIRContext* context = &types.getContext();
+  types.addConversion([=](nvgpu::DeviceAsyncTokenType) { return IntegerType::get(context, 32); });
+  types.addConversion([=](nvgpu::MBarrierTokenType) { return IntegerType::get(context, 64); });
+  types.addConversion(
+      [=](nvgpu::TensorMapDescriptorType) { return LLVM::LLVMPointerType::get(context); });
+  types.addConversion([=, &types](nvgpu::MBarrierGroupType group) {
+    return types.convertType(nvgpu::getMBarrierMemrefType(context, group));
+  });
+}
+
+void describe_kernel(LLVM::LLVMFuncOp kernel, const Target& target) {
+  const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
+  kernel.setCConv(is_nvidia ? LLVM::CConv::PTX_Kernel : LLVM::CConv::AMDGPU_KERNEL);
+  const auto size = kernel->getAttrOfType<DenseI32ArrayAttr>("gpu.known_block_size");
+  for (const StringRef name :
+       {"gpu.kernel", "gpu.known_block_size", "gpu.known_grid_size", "nvvm.kernel"}) {
+    kernel->removeAttr(name);
+  }
+  if (!size) return;
+  Builder attributes(kernel.getContext());
+  const int64_t threads = int64_t{size[0]} * size[1] * size[2];
+  if (threads < 1 || threads > 1024) {
+    fail(place_of(kernel.getLoc()), "a block has 1 to 1024 threads, not {}", threads);
+  }
+  SmallVector<Attribute> passed;
+  if (const ArrayAttr given = kernel.getPassthroughAttr()) llvm::append_range(passed, given);
+  passed.push_back(is_nvidia
+                       ? attributes.getStrArrayAttr(
+                             {"nvvm.reqntid", formatted("{},{},{}", size[0], size[1], size[2])})
+                       : attributes.getStrArrayAttr(
+                             {"amdgpu-flat-work-group-size", formatted("{0},{0}", threads)}));
+  kernel.setPassthroughAttr(attributes.getArrayAttr(passed));
+  if (!is_nvidia) kernel.setReqdWorkGroupSizeAttr(size);
+}
+
+NVVM::MMATypes nvvm_type(Elem type) { return *NVVM::symbolizeMMATypes(name_of(type)); }
+
+/// The op of the nvvm dialect for a call, or null if it has none.
+Operation* nvvm_op_for(LLVM::CallIntrinsicOp call, const catalog::Form& form) {
+  ImplicitLocOpBuilder at(call.getLoc(), call);
+  const ValueRange arguments = call.getArgs();
+  const auto [m, n, k, blocks] = form.shape;
+  // The intrinsic's name has the qualifiers that the op takes as attributes.
+  SmallVector<NVVM::MMALayout> layouts;
+  NVVM::MMAFrag matrix = NVVM::MMAFrag::c;
+  for (const StringRef word : llvm::split(call.getIntrin(), '.')) {
+    if (const auto layout = NVVM::symbolizeMMALayout(word)) layouts.push_back(*layout);
+    matrix = NVVM::symbolizeMMAFrag(word).value_or(matrix);
+  }
+  if (form.meaning == Meaning::load_tile) {
+    return NVVM::WMMALoadOp::create(at, call.getType(0), arguments[0], arguments[1], m, n, k,
+                                    layouts[0], nvvm_type(form.result()->type), matrix);
+  }
+  if (form.meaning == Meaning::store_tile) {
+    return NVVM::WMMAStoreOp::create(at, arguments.front(), m, n, k, layouts[0],
+                                     nvvm_type(form.find("r")->type),
+                                     arguments.drop_front().drop_back(), arguments.back());
+  }
+  if (form.meaning != Meaning::matmul_add || bits(form.matrix("a").type) == 1) return nullptr;
+  const catalog::Operand &a = form.matrix("a"), &b = form.matrix("b");
+  if (!a.layout.specified) {
+    return NVVM::WMMAMmaOp::create(at, call.getType(0), m, n, k, layouts[0], layouts[1],
+                                   nvvm_type(a.type), nvvm_type(form.result()->type), arguments);
+  }
+  if (is_float(a.type) && bits(a.type) <= 8) return nullptr;
+  const auto overflow =
+      form.arithmetic.satfinite ? NVVM::MMAIntOverflow::satfinite : NVVM::MMAIntOverflow::wrapped;
+  return NVVM::MmaOp::create(
+      at, call.getType(0), arguments.take_front(a.ir_values),
+      arguments.slice(a.ir_values, b.ir_values), arguments.drop_front(a.ir_values + b.ir_values),
+      ArrayRef<int64_t>{m, n, k}, std::nullopt,
+      is_int(a.type) ? std::optional(overflow) : std::nullopt,
+      std::array{nvvm_type(a.type), nvvm_type(b.type)}, std::array{layouts[0], layouts[1]});
+}
+
+}  // namespace
+
+void register_vendor_dialects(DialectRegistry& registry) {
+  registry.insert<amdgpu::AMDGPUDialect, nvgpu::NVGPUDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+  registerROCDLDialectTranslation(registry);
+}
+
+bool is_pointer(Type type) { return isa<LLVM::LLVMPointerType>(type); }
+
+void add_address_spaces(LLVMTypeConverter& converter, const Target& target) {
+  // NVIDIA's stack is reached through generic pointers.
+  const Space stack = vendor_of(target.chip) == Vendor::nvidia ? Space::generic : Space::local;
+  converter.addTypeAttributeConversion([=](BaseMemRefType, gpu::AddressSpaceAttr named) {
+    const Space space = space_of(named);
+    return Builder(named.getContext())
+        .getI64IntegerAttr(static_cast<int>(space == Space::local ? stack : space));
+  });
+}
+
+void add_vendor_patterns(const llvm::StringSet<>& names, const Target& target,
+                         LLVMTypeConverter& types, RewritePatternSet& patterns,
+                         ConversionTarget& legal) {
+  if (llvm::none_of(std::array{"gpu", "cf.assert", "nvvm", "nvgpu", "rocdl", "amdgpu"},
+                    [&](StringRef name) { return names.contains(name); })) {
+    return;
+  }
+  RewritePatternSet for_gpu(&types.getContext());
+  if (vendor_of(target.chip) == Vendor::nvidia) {
+    types.getContext().loadDialect<NVVM::NVVMDialect>();
+    legal.addDynamicallyLegalDialect<NVVM::NVVMDialect>([](Operation* op) {
+      auto assembly = dyn_cast<NVVM::BasicPtxBuilderInterface>(op);
+      return !assembly || assembly.hasIntrinsic();
+    });
+    populateNVVMToLLVMConversionPatterns(patterns);
+    add_nvgpu_types(types);
+    populateNVGPUToNVVMConversionPatterns(types, patterns);
+    populateGpuToNVVMConversionPatterns(types, for_gpu);
+  } else {
+    const amdgpu::Chipset chipset = *amdgpu::Chipset::parse(name_of(target.chip));
+    types.getContext().getOrLoadDialect("rocdl");
+    legal.addLegalDialect("rocdl");
+    populateAMDGPUToROCDLConversionPatterns(types, patterns, chipset);
+    populateGpuToROCDLConversionPatterns(types, for_gpu, gpu::amd::Runtime::Unknown, chipset);
+  }
+  // The others would turn arithmetic into calls of the vendor's device library.
+  for (std::unique_ptr<RewritePattern>& pattern : for_gpu.getNativePatterns()) {
+    const std::optional<OperationName> root = pattern->getRootKind();
+    if (root && one_of(root->getDialectNamespace(), "gpu", "cf")) patterns.add(std::move(pattern));
+  }
+}
+
+void describe_kernels(Operation* module, const Target& target) {
+  for (auto function : module->getRegion(0).getOps<LLVM::LLVMFuncOp>()) {
+    if (is_kernel(function)) describe_kernel(function, target);
+  }
+}
+
+void raise_to_nvvm_ops(Operation* module) {
+  module->getContext()->loadDialect<NVVM::NVVMDialect>();
+  for (Operation* op : ops_in<LLVM::CallIntrinsicOp>(module)) {
+    auto call = cast<LLVM::CallIntrinsicOp>(op);
+    const std::vector<catalog::IntrinsicUse> uses = catalog::find_intrinsic(call.getIntrin());
+    // An op takes the stride that some intrinsics leave out.
+    if (uses.empty() || uses.front().intrinsic != &uses.front().form->intrinsics.back()) continue;
+    const catalog::Form& form = *uses.front().form;
+    if (form.arithmetic.sparse || form.arithmetic.scale_block > 0) continue;
+    if (Operation* raised = nvvm_op_for(call, form)) {
+      op->replaceAllUsesWith(raised);
+      op->erase();
+    }
+  }
+}
+
+}  // namespace warpmat::tile

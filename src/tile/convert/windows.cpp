@@ -1,0 +1,112 @@
+#include "tile/convert/windows.h"
+
+#include <mlir/Conversion/LLVMCommon/MemRefBuilder.h>
+#include <mlir/Conversion/LLVMCommon/TypeConverter.h>
+#include <mlir/Dialect/Utils/StaticValueUtils.h>
+
+#include "support/error.h"
+#include "tile/convert/stages.h"
+
+namespace warpmat::tile {
+
+using namespace mlir;
+
+namespace {
+
+/// Fails if the tile ends after the memref does, even with the least that unknown indices can be.
+void check_bounds(const Emitter& out, const Access& access, const Window& window) {
+  const MemRefType type = access.memref.getType();
+  const SmallVector<int64_t> strides = type.getStridesAndOffset().first;
+  const std::optional<int64_t> row_step = out.known(window.row_step.value);
+  const std::optional<int64_t> col_step = out.known(window.col_step.value);
+  if (const std::optional<int64_t> given = access.stride ? getConstantIntValue(access.stride) : 0;
+      given && *given < 0) {
+    fail({}, "the stride, {}, is negative", *given);
+  }
+  if (!access.extent.empty() || !type.hasStaticShape() || !row_step || !col_step ||
+      llvm::any_of(strides, [](int64_t stride) { return stride < 0; })) {
+    return;
+  }
+  using Wide = __int128;
+  Wide first = 0, size = 1;
+  bool is_exact = true;
+  for (const auto [index, length, stride] : llvm::zip(access.indices, type.getShape(), strides)) {
+    const std::optional<int64_t> number = getConstantIntValue(index);
+    is_exact = is_exact && number;
+    first += Wide{number.value_or(0)} * stride;
+    size += Wide{length - 1} * stride;
+  }
+  first *= scalars_per_element(type);
+  size *= scalars_per_element(type);
+  const Tile& tile = access.tile;
+  const Wide last = first + Wide{tile.rows - 1} * *row_step + Wide{tile.cols - 1} * *col_step;
+  if (last >= size || (is_exact && first < 0)) {
+    fail(
+        {},
+        "this {}x{} tile, with a stride of {}, is out of bounds: it reaches element {} of a memref "
+        "that spans {}",
+        tile.rows, tile.cols, access.transpose ? *col_step : *row_step, last >= size ? last : first,
+        size);
+  }
+}
+
+}  // namespace
+
+bool Access::operator==(const Access& other) const {
+  return tile == other.tile && memref == other.memref && llvm::equal(indices, other.indices) &&
+         transpose == other.transpose &&
+         (stride && other.stride ? isEqualConstantIntOrValue(stride, other.stride)
+                                 : stride == other.stride);
+}
+
+catalog::Major Access::major() const {
+  const bool has_rows = stride || memref.getType().isLastDimUnitStride();
+  return has_rows != transpose ? catalog::Major::row : catalog::Major::col;
+}
+
+Window window_of(Emitter& out, const Access& access, Alignments& alignments,
+                 const LLVMTypeConverter& types) {
+  const MemRefType type = access.memref.getType();
+  const Space space = space_of(type.getMemorySpace());
+  const Type lowered = types.convertType(type);
+  if (is_private(access.memref) || !lowered ||
+      !one_of(space, Space::generic, Space::global, Space::shared)) {
+    fail({},
+         "a tile lies in global or workgroup memory, which a warp shares, but this memref is {}",
+         is_private(access.memref) ? "private to each thread" : "in another space");
+  }
+  MemRefDescriptor descriptor(out.as(access.memref, lowered));
+  const mlir::Location where = access.memref.getLoc();
+  const auto [strides, start] = type.getStridesAndOffset();
+  const auto amount = [&](Value index) {
+    return Amount{out.as(index, out.integer(64)), alignments.divisor(index)};
+  };
+  SmallVector<Amount> steps;
+  Value offset =
+      ShapedType::isDynamic(start) ? descriptor.offset(out.builder(), where) : out.i64(start);
+  for (const auto [dim, stride] : llvm::enumerate(strides)) {
+    steps.push_back({ShapedType::isDynamic(stride) ? descriptor.stride(out.builder(), where, dim)
+                                                   : out.i64(stride),
+                     alignments.stride_divisor(access.memref, dim)});
+    offset =
+        out.apply(Binary::add, offset,
+                  out.apply(Binary::mul, amount(access.indices[dim]).value, steps.back().value));
+  }
+  if (access.stride) steps = {amount(access.stride), {out.i64(1)}};
+
+  Window window{.base = descriptor.alignedPtr(out.builder(), where),
+                .space = space,
+                .offset = out.apply(Binary::mul, offset, scalars_per_element(type)),
+                .alignment_bits = alignments.element_alignment(access.memref, access.indices),
+                .row_step = steps[steps.size() - 2],
+                .col_step = steps.back()};
+  if (access.transpose) std::swap(window.row_step, window.col_step);
+  if (!access.extent.empty()) {
+    window.rows = amount(access.extent[0]);
+    window.cols = amount(access.extent[1]);
+  }
+  check_bounds(out, access, window);
+  return window;
+}
+
+}  // namespace warpmat::tile

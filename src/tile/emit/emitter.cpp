@@ -1,0 +1,343 @@
+#include "tile/emit/emitter.h"
+
+#include <bit>
+
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/xxhash.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/IR/Matchers.h>
+
+#include "support/few.h"
+
+namespace warpmat::tile {
+
+using namespace mlir;
+
+Type Types::integer(int bits) const { return IntegerType::get(context_, bits); }
+
+Type Types::scalar(Elem element) const {
+  switch (element) {
+    case Elem::f16: return Float16Type::get(context_);
+    case Elem::bf16: return BFloat16Type::get(context_);
+    case Elem::f32: return Float32Type::get(context_);
+    case Elem::f64: return Float64Type::get(context_);
+    default: return integer(std::max(8, bits(element)));
+  }
+}
+
+Type Types::pointer(Space space) const {
+  return LLVM::LLVMPointerType::get(context_, static_cast<unsigned>(space));
+}
+
+Type Types::vector(Type element, int count) {
+  return count == 1 ? element : VectorType::get(count, element);
+}
+
+Type Types::array(Type element, int count) { return LLVM::LLVMArrayType::get(element, count); }
+
+Type Types::structure(Type element, int count) {
+  return LLVM::LLVMStructType::getLiteral(element.getContext(), SmallVector<Type>(count, element));
+}
+
+int Types::width(Type scalar_or_vector) {
+  const auto shaped = dyn_cast<VectorType>(scalar_or_vector);
+  return shaped ? shaped.getNumElements() * shaped.getElementTypeBitWidth()
+                : scalar_or_vector.getIntOrFloatBitWidth();
+}
+
+struct Emitter::State {
+  explicit State(Operation* function)
+      : ops(function->getContext()),
+        where(function->getLoc()),
+        entry(&function->getRegion(0).front()),
+        module(&function->getParentRegion()->front()) {}
+
+  template <class Op, class... Args>
+  Op create(Args&&... arguments) {
+    return Op::create(ops, where, std::forward<Args>(arguments)...);
+  }
+
+  /// The value of `make`, written at the function's entry.
+  Value at_entry(function_ref<Value()> make) {
+    const OpBuilder::InsertionGuard guard(ops);
+    if (last_at_entry != nullptr) {
+      ops.setInsertionPointAfter(last_at_entry);
+    } else {
+      ops.setInsertionPointToStart(entry);
+    }
+    const Value value = make();
+    last_at_entry = value.getDefiningOp();
+    invariant.insert(value);
+    return value;
+  }
+
+  /// The value of a pure op, which `kind` tells from others with these operands.
+  Value pure(int kind, Value left, Value right, function_ref<Value()> make) {
+    if (!invariant.contains(left) || !invariant.contains(right)) return make();
+    Value& cached = computed[{kind, left, right}];
+    return cached ? cached : cached = at_entry(make);
+  }
+
+  Value binary(Binary op, Value left, Value right) {
+    return pure(static_cast<int>(op), left, right, [&]() -> Value {
+      switch (op) {
+        case Binary::add: return create<LLVM::AddOp>(left, right);
+        case Binary::mul: return create<LLVM::MulOp>(left, right);
+        case Binary::div: return create<LLVM::UDivOp>(left, right);
+        case Binary::rem: return create<LLVM::URemOp>(left, right);
+        case Binary::shl: return create<LLVM::ShlOp>(left, right);
+        case Binary::shr: return create<LLVM::LShrOp>(left, right);
+        case Binary::bit_and: return create<LLVM::AndOp>(left, right);
+        case Binary::bit_or: return create<LLVM::OrOp>(left, right);
+        case Binary::bit_xor: return create<LLVM::XOrOp>(left, right);
+        case Binary::less: return create<LLVM::ICmpOp>(LLVM::ICmpPredicate::slt, left, right);
+        case Binary::equal: return create<LLVM::ICmpOp>(LLVM::ICmpPredicate::eq, left, right);
+      }
+      llvm_unreachable("not a Binary");
+    });
+  }
+
+  /// Runs `declare` at the start of the module, unless that has a symbol of this name.
+  void declare_once(StringRef name, function_ref<void()> declare) {
+    if (SymbolTable::lookupSymbolIn(module->getParentOp(), name) != nullptr) return;
+    const OpBuilder::InsertionGuard guard(ops);
+    ops.setInsertionPointToStart(module);
+    declare();
+  }
+
+  OpBuilder ops;
+  mlir::Location where;
+  Block* entry;
+  Block* module;
+  Operation* last_at_entry = nullptr;
+  Value lane;
+  DenseSet<Value> invariant;
+  DenseMap<std::pair<Type, uint64_t>, Value> constants;
+  DenseMap<Value, int64_t> values_of_constants;
+  DenseMap<Type, Value> zeros;
+  DenseMap<std::tuple<int, Value, Value>, Value> computed;
+};
+
+Emitter::Emitter(Operation* function, const Target& target)
+    : Types(function->getContext()), target_(target), state_(std::make_unique<State>(function)) {
+  function->getContext()->loadDialect<LLVM::LLVMDialect>();
+}
+
+Emitter::~Emitter() = default;
+
+void Emitter::move_before(Operation* op) {
+  state_->ops.setInsertionPoint(op);
+  state_->where = op->getLoc();
+}
+
+OpBuilder& Emitter::builder() { return state_->ops; }
+
+Value Emitter::constant(int64_t value, Type integer_type) {
+  value = llvm::SignExtend64(value, width(integer_type));
+  Value& cached = state_->constants[{integer_type, value}];
+  if (!cached) {
+    cached =
+        state_->at_entry([&] { return state_->create<LLVM::ConstantOp>(integer_type, value); });
+    state_->values_of_constants[cached] = value;
+  }
+  return cached;
+}
+
+Value Emitter::zero(Type type) {
+  if (type.isInteger()) return constant(0, type);
+  Value& cached = state_->zeros[type];
+  if (!cached) cached = state_->at_entry([&] { return state_->create<LLVM::ZeroOp>(type); });
+  return cached;
+}
+
+std::optional<int64_t> Emitter::known(Value value) const {
+  const auto found = state_->values_of_constants.find(value);
+  return found == state_->values_of_constants.end() ? std::nullopt : std::optional(found->second);
+}
+
+Value Emitter::apply(Binary op, Value left, int64_t right) {
+  using enum Binary;
+  const std::optional<uint64_t> first = known(left);
+  if (first && op == add) return constant(*first + right, left.getType());
+  if (first && op == mul) return constant(*first * right, left.getType());
+  if (right == 0 && one_of(op, add, shl, shr, bit_or, bit_xor)) return left;
+  if (right == 0 && one_of(op, mul, bit_and)) return zero(left.getType());
+  if (first == 0 && one_of(op, div, rem, shl, shr, bit_and)) return left;
+  if (std::has_single_bit(static_cast<uint64_t>(right))) {
+    const int places = std::countr_zero(static_cast<uint64_t>(right));
+    if (op == mul) return apply(shl, left, places);
+    if (op == div) return apply(shr, left, places);
+    if (op == rem) return apply(bit_and, left, right - 1);
+  }
+  return state_->binary(op, left, constant(right, left.getType()));
+}
+
+Value Emitter::apply(Binary op, Value left, Value right) {
+  using enum Binary;
+  if (known(left) && one_of(op, add, mul, bit_and, bit_or, bit_xor)) std::swap(left, right);
+  const std::optional<int64_t> second = known(right);
+  return second ? apply(op, left, *second) : state_->binary(op, left, right);
+}
+
+Value Emitter::select(Value condition, Value if_true, Value if_false) {
+  return state_->create<LLVM::SelectOp>(condition, if_true, if_false);
+}
+
+Value Emitter::resize(Value integer_value, int bits) {
+  const int from = width(integer_value.getType());
+  if (from == bits) return integer_value;
+  if (const std::optional<uint64_t> value = known(integer_value)) {
+    return constant(*value & llvm::maskTrailingOnes<uint64_t>(from), integer(bits));
+  }
+  return state_->pure(-bits, integer_value, integer_value, [&]() -> Value {
+    if (bits < from) return state_->create<LLVM::TruncOp>(integer(bits), integer_value);
+    return state_->create<LLVM::ZExtOp>(integer(bits), integer_value);
+  });
+}
+
+Value Emitter::bitcast(Value value, Type type) {
+  if (auto earlier = value.getDefiningOp<LLVM::BitcastOp>()) value = earlier.getArg();
+  return value.getType() == type ? value : state_->create<LLVM::BitcastOp>(type, value);
+}
+
+Value Emitter::convert_float(Value value, Type type) {
+  if (value.getType() == type) return value;
+  if (width(type) < width(value.getType())) return state_->create<LLVM::FPTruncOp>(type, value);
+  return state_->create<LLVM::FPExtOp>(type, value);
+}
+
+Value Emitter::as(Value value, Type type) {
+  if (value.getType() == type) return value;
+  if (APInt number; type.isSignlessInteger() && matchPattern(value, m_ConstantInt(&number))) {
+    return constant(number.getSExtValue(), type);
+  }
+  return state_->create<UnrealizedConversionCastOp>(type, value).getResult(0);
+}
+
+Value Emitter::extract(Value whole, int index, Type part) {
+  if (whole.getType() == part) return whole;
+  if (isa<VectorType>(whole.getType())) {
+    return state_->create<LLVM::ExtractElementOp>(whole, i32(index));
+  }
+  return state_->create<LLVM::ExtractValueOp>(part, whole, ArrayRef<int64_t>{index});
+}
+
+Value Emitter::build(Type whole, ArrayRef<Value> parts) {
+  if (parts.front().getType() == whole) return parts.front();
+  Value built = state_->create<LLVM::PoisonOp>(whole);
+  for (const auto [index, part] : llvm::enumerate(parts)) {
+    if (isa<VectorType>(whole)) {
+      built = state_->create<LLVM::InsertElementOp>(built, part, i32(index));
+    } else {
+      built = state_->create<LLVM::InsertValueOp>(built, part, ArrayRef<int64_t>(index));
+    }
+  }
+  return built;
+}
+
+Value Emitter::advance(Value pointer, Value count, int element_bits) {
+  if (known(count) == 0) return pointer;
+  return state_->create<LLVM::GEPOp>(pointer.getType(), integer(element_bits), pointer,
+                                     ValueRange(count));
+}
+
+Value Emitter::load(Type type, Value pointer, int alignment) {
+  return state_->create<LLVM::LoadOp>(type, pointer, alignment);
+}
+
+void Emitter::store(Value value, Value pointer, int alignment) {
+  state_->create<LLVM::StoreOp>(value, pointer, alignment);
+}
+
+Value Emitter::table(std::string_view bytes, int alignment) {
+  const std::string name = "__warpmat_table_" + llvm::utohexstr(llvm::xxh3_64bits(bytes));
+  state_->declare_once(name, [&] {
+    state_->create<LLVM::GlobalOp>(array(integer(8), bytes.size()), /*isConstant=*/true,
+                                   LLVM::Linkage::Internal, name, builder().getStringAttr(bytes),
+                                   alignment, static_cast<unsigned>(Space::global));
+  });
+  return state_->create<LLVM::AddressOfOp>(pointer(Space::global), name);
+}
+
+Value Emitter::when(Value condition, Type result, function_ref<Value()> body) {
+  if (!condition) return body();
+  builder().getContext()->loadDialect<scf::SCFDialect>();
+  auto branch = state_->create<scf::IfOp>(result ? TypeRange(result) : TypeRange(), condition,
+                                          /*withElseRegion=*/static_cast<bool>(result));
+  const OpBuilder::InsertionGuard guard(builder());
+  builder().setInsertionPointToStart(branch.thenBlock());
+  const Value value = body();
+  if (!result) return {};
+  state_->create<scf::YieldOp>(value);
+  builder().setInsertionPointToStart(branch.elseBlock());
+  state_->create<scf::YieldOp>(zero(result));
+  return branch.getResult(0);
+}
+
+Value Emitter::intrinsic(std::string_view name, Type result, ArrayRef<Value> arguments) {
+  const StringAttr callee = builder().getStringAttr(name);
+  if (result) return state_->create<LLVM::CallIntrinsicOp>(result, callee, arguments).getResult(0);
+  state_->create<LLVM::CallIntrinsicOp>(callee, arguments);
+  return {};
+}
+
+Value Emitter::assembly(std::string_view text, std::string_view constraints, Type result,
+                        ArrayRef<Value> arguments) {
+  return state_
+      ->create<LLVM::InlineAsmOp>(result, arguments, StringRef(text), StringRef(constraints),
+                                  /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                  LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
+      .getRes();
+}
+
+void Emitter::call(std::string_view name, ArrayRef<Value> arguments) {
+  const auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder().getContext()), {},
+                                                /*isVarArg=*/true);
+  state_->declare_once(name, [&] { state_->create<LLVM::LLVMFuncOp>(StringRef(name), type); });
+  state_->create<LLVM::CallOp>(type, StringRef(name), arguments);
+}
+
+Value Emitter::lane() {
+  if (state_->lane) return state_->lane;
+  const auto read = [&](std::string_view name, ArrayRef<Value> arguments) {
+    return state_->lane = state_->at_entry([&] { return intrinsic(name, integer(32), arguments); });
+  };
+  if (vendor_of(target_.chip) == Vendor::nvidia) return read("llvm.nvvm.read.ptx.sreg.laneid", {});
+  const Value low = read("llvm.amdgcn.mbcnt.lo", {i32(-1), i32(0)});
+  return target_.wave == 32 ? low : read("llvm.amdgcn.mbcnt.hi", {i32(-1), low});
+}
+
+Value Emitter::shuffle(Value value, Value source_lane) {
+  const Type type = value.getType(), word = integer(32);
+  const int bits = width(type);
+  if (bits > 32) {
+    const Value pair = bitcast(value, vector(word, 2));
+    const Value low = shuffle(extract(pair, 0, word), source_lane);
+    return bitcast(build(pair.getType(), {low, shuffle(extract(pair, 1, word), source_lane)}),
+                   type);
+  }
+  const Value sent = resize(bitcast(value, integer(bits)), 32);
+  const Value received =
+      vendor_of(target_.chip) == Vendor::nvidia
+          ? intrinsic("llvm.nvvm.shfl.sync.idx.i32", word, {i32(-1), sent, source_lane, i32(31)})
+          : intrinsic("llvm.amdgcn.ds.bpermute", word, {apply(Binary::mul, source_lane, 4), sent});
+  return bitcast(resize(received, bits), type);
+}
+
+void Emitter::synchronize(Scope scope) {
+  const bool in_warp = scope == Scope::warp;
+  if (vendor_of(target_.chip) == Vendor::nvidia) {
+    intrinsic(in_warp ? "llvm.nvvm.bar.warp.sync" : "llvm.nvvm.barrier.cta.sync.aligned.all", {},
+              i32(in_warp ? -1 : 0));
+    return;
+  }
+  const StringRef among = in_warp ? "wavefront" : "workgroup";
+  state_->create<LLVM::FenceOp>(LLVM::AtomicOrdering::release, among);
+  intrinsic(in_warp ? "llvm.amdgcn.wave.barrier" : "llvm.amdgcn.s.barrier", {});
+  state_->create<LLVM::FenceOp>(LLVM::AtomicOrdering::acquire, among);
+}
+
+}  // namespace warpmat::tile

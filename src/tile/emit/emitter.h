@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <mlir/IR/Value.h>
+
+#include "target/elem.h"
+#include "target/space.h"
+#include "target/target.h"
+
+namespace mlir {
+class OpBuilder;
+}
+
+namespace warpmat::tile {
+
+using mlir::Type;
+using mlir::Value;
+using Values = std::vector<Value>;
+
+enum class Binary : uint8_t { add, mul, div, rem, shl, shr, bit_and, bit_or, bit_xor, less, equal };
+
+enum class Scope : uint8_t { warp, block };
+
+/// Makes types of the llvm dialect.
+class Types {
+ public:
+  explicit Types(mlir::MLIRContext* context) : context_(context) {}
+
+  Type integer(int bits) const;
+  /// An integer for the types on which LLVM has no arithmetic, and at least a byte.
+  Type scalar(Elem element) const;
+  Type pointer(Space space) const;
+  static Type vector(Type element, int count);
+  static Type array(Type element, int count);
+  static Type structure(Type element, int count);
+  static int width(Type scalar_or_vector);
+
+ private:
+  mlir::MLIRContext* context_;
+};
+
+/// Writes ops of the llvm dialect into one function. It keeps MLIR's large headers out of the rest
+/// of the lowering, folds constants, and computes once, at the function's entry, whatever depends
+/// only on the lane.
+class Emitter : public Types {
+ public:
+  Emitter(mlir::Operation* function, const Target& target);
+  ~Emitter();
+
+  /// What follows is written before `op`, and has its location.
+  void move_before(mlir::Operation* op);
+  mlir::OpBuilder& builder();
+  const Target& target() const { return target_; }
+
+  Value constant(int64_t value, Type integer_type);
+  Value i32(int64_t value) { return constant(value, integer(32)); }
+  Value i64(int64_t value) { return constant(value, integer(64)); }
+  Value zero(Type type);
+  std::optional<int64_t> known(Value value) const;
+
+  /// Division, remainder and `shr` are unsigned, and `less` is signed.
+  Value apply(Binary op, Value left, Value right);
+  Value apply(Binary op, Value left, int64_t right);
+  Value select(Value condition, Value if_true, Value if_false);
+
+  /// Truncates, or extends with zeros.
+  Value resize(Value integer_value, int bits);
+  Value bitcast(Value value, Type type);
+  Value convert_float(Value value, Type type);
+  /// The same value across the border between the llvm dialect and others, as `index` and `i64`.
+  Value as(Value value, Type type);
+
+  /// Of a vector, array or structure.
+  Value extract(Value whole, int index, Type part);
+  Value build(Type whole, llvm::ArrayRef<Value> parts);
+
+  Value advance(Value pointer, Value count, int element_bits);
+  Value load(Type type, Value pointer, int alignment);
+  void store(Value value, Value pointer, int alignment);
+  /// A constant array in global memory.
+  Value table(std::string_view bytes, int alignment);
+
+  /// Runs `body` where `condition` holds or is null. Its value, if any, is zero elsewhere.
+  Value when(Value condition, Type result, llvm::function_ref<Value()> body);
+
+  /// `result` is null for a call that returns nothing.
+  Value intrinsic(std::string_view name, Type result, llvm::ArrayRef<Value> arguments = {});
+  Value assembly(std::string_view text, std::string_view constraints, Type result,
+                 llvm::ArrayRef<Value> arguments);
+  /// Calls an external function that returns nothing.
+  void call(std::string_view name, llvm::ArrayRef<Value> arguments);
+
+  Value lane();
+  /// The scalar `value` of another lane.
+  Value shuffle(Value value, Value source_lane);
+  /// Waits for the other threads, and orders memory among them.
+  void synchronize(Scope scope);
+
+ private:
+  struct State;
+
+  Target target_;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace warpmat::tile

@@ -1,0 +1,342 @@
+#include "tile/emit/transfer.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "support/error.h"
+
+namespace warpmat::tile {
+namespace {
+
+using catalog::Dim;
+using catalog::Form;
+using catalog::Major;
+using catalog::Meaning;
+using enum Binary;
+
+constexpr int widest_access_bits = 128;
+
+/// A load or a store of one tile. Each way to do it is written once for both directions: it fills
+/// `fragment` when loading, and reads it when storing.
+class Transfer {
+ public:
+  Transfer(Emitter& out, Fragment fragment, const Window& window,
+           std::span<const Form* const> movers)
+      : out_(out),
+        fragment_(std::move(fragment)),
+        window_(window),
+        movers_(movers),
+        loads_(fragment_.words.empty()),
+        bits_(bits(held().tile.element)),
+        word_(word_type(out, held())),
+        major_(out.known(window.col_step.value) == 1 ? Major::row : Major::col) {
+    fragment_.words.resize(held().words());
+    const bool is_contiguous = major_ == Major::row || out.known(window.row_step.value) == 1;
+    alignment_bits_ =
+        is_contiguous ? std::min(window.alignment_bits, stride().multiple_of * bits_) : 1;
+    if (bits_ >= 8) origin_ = out.advance(window.base, window.offset, bits_);
+  }
+
+  Fragment run() && {
+    const bool is_whole = !window_.rows.value && !held().is_padded() && held().is_dense();
+    const bool is_done = held().is_opaque() ? is_whole && move_opaque_pieces()
+                                            : is_whole && (move_by_rows() || move_and_transpose());
+    if (!is_done && !move_words()) move_elements();
+    return std::move(fragment_);
+  }
+
+ private:
+  const Distribution& held() const { return fragment_.distribution; }
+  const Amount& stride() const {
+    return major_ == Major::row ? window_.row_step : window_.col_step;
+  }
+  /// The dimension along which elements follow each other in memory.
+  Dim minor() const { return major_ == Major::row ? Dim::col : Dim::row; }
+  /// Turns a position in the tile into one in memory, where rows are contiguous, and back.
+  template <class Pair>
+  Pair turned(Pair pair) const {
+    return major_ == Major::row ? pair : Pair{pair.col, pair.row};
+  }
+  Position word_origin(int word) const {
+    return held().position(0, word * held().word_bits() / bits_);
+  }
+
+  bool can_use(const Form& form, Meaning when_loading, Meaning when_storing) const {
+    const auto& spaces = form.memory.spaces;
+    // Only an instruction that reaches all memory can take a pointer that might point anywhere.
+    const Space space = window_.space == Space::generic ? Space::global : window_.space;
+    return form.meaning == (loads_ ? when_loading : when_storing) &&
+           std::ranges::count(spaces, space) > 0 && alignment_bits_ >= 8 * form.memory.alignment;
+  }
+
+  Value distance(Coordinates at) {
+    return out_.apply(add, out_.apply(mul, out_.resize(at.row, 64), window_.row_step.value),
+                      out_.apply(mul, out_.resize(at.col, 64), window_.col_step.value));
+  }
+  Value distance(Position at) {
+    return out_.apply(add, out_.apply(mul, window_.row_step.value, at.row),
+                      out_.apply(mul, window_.col_step.value, at.col));
+  }
+  Value bit_offset(Coordinates by_lane, Position fixed) {
+    const Value elements = out_.apply(add, window_.offset, distance(by_lane));
+    return out_.apply(mul, out_.apply(add, elements, distance(fixed)), bits_);
+  }
+  Value byte_at(Value bit) { return out_.advance(window_.base, out_.apply(shr, bit, 3), 8); }
+
+  Value address(Coordinates by_lane, Position fixed) {
+    if (bits_ < 8) return byte_at(bit_offset(by_lane, fixed));
+    if (by_lane != last_lane_part_) {
+      last_lane_part_ = by_lane;
+      lane_origin_ = out_.advance(origin_, distance(by_lane), bits_);
+    }
+    return out_.advance(lane_origin_, distance(fixed), bits_);
+  }
+
+  /// How many rows and columns may be touched.
+  Coordinates limits() {
+    const Coordinates size = size_of(out_, held().tile);
+    if (!window_.rows.value) return size;
+    const auto clamped = [&](Value extent, Value most) {
+      if (const std::optional<int64_t> number = out_.known(extent)) {
+        return out_.i32(std::clamp<int64_t>(*number, 0, *out_.known(most)));
+      }
+      const Value is_short = out_.apply(less, extent, *out_.known(most));
+      const Value is_none = out_.apply(less, extent, 0);
+      return out_.select(is_none, out_.i32(0),
+                         out_.select(is_short, out_.resize(extent, 32), most));
+    };
+    return {clamped(window_.rows.value, size.row), clamped(window_.cols.value, size.col)};
+  }
+
+  /// Runs a mover, whose operand "r" is `count` words from `first` on.
+  void move_with(const Form& form, int first, int count, Value pointer, Value step = {}) {
+    const auto words = llvm::MutableArrayRef(fragment_.words).slice(first, count);
+    const Values loaded =
+        execute(out_, form, {{"r", words}, {"p", pointer}, {"stride", step}}, word_);
+    std::ranges::copy(loaded, words.begin());
+  }
+
+  /// wmma.load and wmma.store
+  bool move_opaque_pieces() {
+    const Form& model = *held().opaque_load;
+    const auto found = std::ranges::find_if(movers_, [&](const Form* form) {
+      const catalog::Operand& registers = *form->find("r");
+      // Accumulators are the same registers whichever way they lie in memory.
+      return can_use(*form, Meaning::load_tile, Meaning::store_tile) &&
+             (held().tile.role == Role::acc || form == &model) && form->shape == model.shape &&
+             form->memory.major == major_ && registers.type == model.result()->type &&
+             registers.layout == model.result()->layout;
+    });
+    const int64_t step = out_.known(stride().value).value_or(-1);
+    if (found == movers_.end() || bits(model.result()->type) != bits_ ||
+        step < held().piece_size.along(minor()) || step > std::numeric_limits<int32_t>::max() ||
+        held().piece_size.along(minor()) * bits_ % (8 * (*found)->memory.alignment) != 0) {
+      return false;
+    }
+    const int count = held().words_per_piece();
+    for (int piece = 0; piece < held().pieces(); ++piece) {
+      const Value pointer = address({out_.i32(0), out_.i32(0)}, held().origin(piece));
+      move_with(**found, piece * count, count, pointer, out_.i32(step));
+    }
+    return true;
+  }
+
+  /// Whether each word holds the bits that the first register of `layout` does, whose rows and
+  /// columns are those of memory.
+  bool words_are_like(const catalog::Layout& layout) const {
+    const int per_word = 32 / bits_;
+    if (per_word == 0 || held().layout.slots() % per_word != 0) return false;
+    for (int lane = 0; lane < held().layout.lanes(); ++lane) {
+      for (int bit = 0; bit < 32; bit += std::min<int>(bits_, layout.slot_bits)) {
+        const Position ours = turned(held().position(lane, bit / bits_));
+        const catalog::Coordinate theirs = layout.element_at(lane, bit / layout.slot_bits);
+        if (ours.row != theirs.row || ours.col * bits_ + bit % bits_ !=
+                                          theirs.col * layout.slot_bits + bit % layout.slot_bits) {
+          return false;
+        }
+      }
+    }
+    return true;
+  }
+
+  /// ldmatrix and stmatrix, in which a lane gives the address of one row of one word's matrix.
+  bool move_by_rows() {
+    std::vector<const Form*> fitting;
+    for (const Form* form : movers_) {
+      if (!can_use(*form, Meaning::load_rows, Meaning::store_rows)) continue;
+      const catalog::Operand& registers = *form->find("r");
+      if (registers.type == Elem::b16 && words_are_like(registers.layout)) fitting.push_back(form);
+    }
+    if (fitting.empty()) return false;
+    std::ranges::sort(fitting, std::greater(), [](const Form* form) { return form->shape.blocks; });
+    int first = 0;
+    for (const Form* form : fitting) {
+      const catalog::Digits& digits = form->find("p")->layout.lane;
+      for (const int count = form->shape.blocks; first + count <= held().words(); first += count) {
+        Coordinates at =
+            turned(Coordinates{offset_along(out_, digits, Dim::row, out_.lane()), out_.i32(0)});
+        const Value block = offset_along(out_, digits, Dim::block, out_.lane());
+        for (int i = 1; i < count; ++i) {
+          const Position from = word_origin(first), to = word_origin(first + i);
+          const Value is_mine = out_.resize(out_.apply(equal, block, i), 32);
+          at = {out_.apply(add, at.row, out_.apply(mul, is_mine, to.row - from.row)),
+                out_.apply(add, at.col, out_.apply(mul, is_mine, to.col - from.col))};
+        }
+        move_with(*form, first, count, address(at, word_origin(first)));
+      }
+    }
+    return true;
+  }
+
+  /// movmatrix, for words whose halves lie in different rows of memory.
+  bool move_and_transpose() {
+    const auto found = std::ranges::find(movers_, Meaning::transpose, &Form::meaning);
+    if (found == movers_.end() || alignment_bits_ < 32 ||
+        !words_are_like((*found)->result()->layout)) {
+      return false;
+    }
+    const catalog::Digits& digits = (*found)->find("a")->layout.lane;
+    const Coordinates at = turned(Coordinates{offset_along(out_, digits, Dim::row, out_.lane()),
+                                              offset_along(out_, digits, Dim::col, out_.lane())});
+    const auto transposed = [&](Value word) {
+      return execute(out_, **found, {{"a", word}}, word_).front();
+    };
+    Values& words = fragment_.words;
+    for (int i = 0; i < held().words(); ++i) {
+      const Value pointer = address(at, word_origin(i));
+      if (loads_) {
+        words[i] = out_.load(out_.integer(32), pointer, 4);
+      } else {
+        out_.store(transposed(words[i]), pointer, 4);
+      }
+    }
+    if (loads_) std::ranges::transform(words, words.begin(), transposed);
+    return true;
+  }
+
+  /// Whether every lane's slots, taken `length` at a time, are aligned runs in memory that lie
+  /// wholly inside the limits or wholly outside.
+  bool has_runs_of(int length) const {
+    const Amount& extent = major_ == Major::row ? window_.cols : window_.rows;
+    const Position size{held().tile.rows, held().tile.cols};
+    if (length * bits_ > alignment_bits_ || held().layout.slots() % length != 0 ||
+        size.along(minor()) % length != 0 || (extent.value && extent.multiple_of < length)) {
+      return false;
+    }
+    for (int slot = 0; slot < length; ++slot) {
+      if (turned(held().position(0, slot)) != Position{0, slot}) return false;
+    }
+    return true;
+  }
+
+  /// Plain accesses to one word or several.
+  bool move_words() {
+    if (held().is_opaque() || !held().is_dense() || bits_ == 6) return false;
+    const int per_word = held().word_bits() / bits_;
+    int length = widest_access_bits / bits_;
+    while (length >= per_word && !has_runs_of(length)) length /= 2;
+    if (length < per_word) return false;
+
+    const int count = length / per_word, bytes = length * bits_ / 8;
+    const Type part = word_.isIntOrFloat() ? word_ : out_.integer(32);
+    const Type run = Types::vector(part, count);
+    const std::vector<Site> all = sites(out_, held());
+    const Coordinates bounds = limits();
+    for (int first = 0; first < held().words(); first += count) {
+      const auto words = llvm::MutableArrayRef(fragment_.words).slice(first, count);
+      const Site& site = all[first * per_word];
+      if (site.is_padding(held().tile)) {
+        std::ranges::fill(words, out_.zero(word_));
+        continue;
+      }
+      const Value pointer = address(site.by_lane, site.fixed);
+      const Value is_inside = site.is_within(out_, bounds);
+      if (loads_) {
+        const Value loaded =
+            out_.when(is_inside, run, [&] { return out_.load(run, pointer, bytes); });
+        for (int i = 0; i < count; ++i)
+          words[i] = out_.bitcast(out_.extract(loaded, i, part), word_);
+      } else {
+        for (Value& word : words) word = out_.bitcast(word, part);
+        store_if(is_inside, out_.build(run, words), pointer, bytes);
+      }
+    }
+    return true;
+  }
+
+  void store_if(Value condition, Value value, Value pointer, int alignment) {
+    out_.when(condition, {}, [&] {
+      out_.store(value, pointer, alignment);
+      return Value();
+    });
+  }
+
+  /// An element of 4 or 6 bits, from the one or two bytes that hold it.
+  Value load_narrow(const Site& site) {
+    const Value bit = bit_offset(site.by_lane, site.fixed);
+    const auto byte = [&](Value at) {
+      return out_.resize(out_.load(out_.integer(8), byte_at(at), 1), 32);
+    };
+    Value bytes = byte(bit);
+    if (8 % bits_ != 0) {
+      bytes = out_.apply(bit_or, bytes, out_.apply(shl, byte(out_.apply(add, bit, bits_ - 1)), 8));
+    }
+    const Value shifted = out_.apply(shr, bytes, out_.apply(rem, out_.resize(bit, 32), 8));
+    return out_.resize(out_.apply(rem, shifted, 1 << bits_), 8);
+  }
+
+  void move_elements() {
+    const Tile& tile = held().tile;
+    if (!loads_ && bits_ < 8) {
+      fail(
+          {},
+          "lanes would share bytes in this store of {}; below 8 bits, only a row-major tile of the "
+          "role a or a column-major one of the role b can be stored, aligned to 4 bytes",
+          tile.element);
+    }
+    const Type scalar = out_.scalar(tile.element);
+    const Coordinates bounds = limits();
+    Values elements = loads_ ? Values(held().slots(), out_.zero(scalar)) : unpack(out_, fragment_);
+    const std::vector<Site> all = sites(out_, held());
+    for (size_t slot = 0; slot < all.size(); ++slot) {
+      const Site& site = all[slot];
+      if (site.is_padding(tile)) continue;
+      const Value is_inside = site.is_within(out_, bounds);
+      const Value pointer = bits_ < 8 ? Value() : address(site.by_lane, site.fixed);
+      if (loads_) {
+        elements[slot] = out_.when(is_inside, scalar, [&] {
+          return pointer ? out_.load(scalar, pointer, bits_ / 8) : load_narrow(site);
+        });
+      } else {
+        store_if(is_inside, elements[slot], pointer, bits_ / 8);
+      }
+    }
+    if (loads_) fragment_ = pack(out_, held(), elements);
+  }
+
+  Emitter& out_;
+  Fragment fragment_;
+  const Window& window_;
+  std::span<const Form* const> movers_;
+  bool loads_;
+  int bits_;
+  Type word_;
+  Major major_;
+  int64_t alignment_bits_;  ///< of the start of every row in memory
+  Value origin_, lane_origin_;
+  Coordinates last_lane_part_;
+};
+
+}  // namespace
+
+Fragment load(Emitter& out, const Distribution& distribution, const Window& window,
+              std::span<const Form* const> movers) {
+  return Transfer(out, {distribution}, window, movers).run();
+}
+
+void store(Emitter& out, const Fragment& fragment, const Window& window,
+           std::span<const Form* const> movers) {
+  Transfer(out, fragment, window, movers).run();
+}
+
+}  // namespace warpmat::tile

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+
+#include "tile/emit/fragment.h"
+
+namespace warpmat::tile {
+
+/// An i64, and a power of two that is known to divide it.
+struct Amount {
+  Value value;
+  int64_t multiple_of = 1;
+};
+
+/// Where a tile lies in memory. Distances count elements of the tile.
+struct Window {
+  Value base;
+  Space space = Space::generic;
+  Value offset;                ///< from `base` to the first element
+  int64_t alignment_bits = 1;  ///< of the first element's address
+  Amount row_step, col_step;
+  Amount rows, cols;  ///< how much of the tile is there; null if all of it is
+};
+
+/// Moves a tile with the widest accesses that the window's alignment allows, among which are the
+/// `movers`: the target's instructions that load, store or transpose matrices.
+Fragment load(Emitter& out, const Distribution& distribution, const Window& window,
+              std::span<const catalog::Form* const> movers);
+void store(Emitter& out, const Fragment& fragment, const Window& window,
+           std::span<const catalog::Form* const> movers);
+
+}  // namespace warpmat::tile

@@ -1,0 +1,79 @@
+#include "tile/translate.h"
+
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <mlir/Dialect/LLVMIR/Transforms/Passes.h>
+#include <mlir/IR/BuiltinOps.h>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+#include "support/error.h"
+#include "tile/convert/stages.h"
+
+namespace warpmat::tile {
+namespace {
+
+mlir::DialectRegistry dialects() {
+  mlir::DialectRegistry registry;
+  register_dialects(registry);
+  return registry;
+}
+
+/// The device code of a file, in the llvm dialect and the vendor's.
+struct Lowered {
+  Lowered(const Source& source, const Options& options) {
+    context.printOpOnDiagnostic(false);
+    const mlir::OwningOpRef<mlir::Operation*> device = read_device_code(source, context);
+    kernels = kernels_in(*device);
+    convert_gpu_mma(*device);
+    convert_contractions(*device);
+    expand_before_tiles(*device, options.target);
+    lower_tiles(*device, options);
+    lower_gpu_basics(*device, options.target);
+    lower_ordinary_ops(*device, options.target);
+    describe_kernels(*device, options.target);
+
+    module = mlir::ModuleOp::create(device.get()->getLoc());
+    module->getBodyRegion().takeBody(device.get()->getRegion(0));
+    (*module)->setAttr("llvm.target_triple", mlir::StringAttr::get(&context, options.triple));
+    (*module)->setAttr("llvm.data_layout", mlir::StringAttr::get(&context, options.data_layout));
+  }
+
+  mlir::MLIRContext context{dialects(), mlir::MLIRContext::Threading::DISABLED};
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  std::vector<Kernel> kernels;
+};
+
+}  // namespace
+
+Translation translate(const Source& source, const Options& options, llvm::LLVMContext& context) {
+  Lowered lowered(source, options);
+  if (options.with_lines) {
+    mlir::PassManager passes(&lowered.context);
+    passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
+    run_or_throw(lowered.context, [&] { return passes.run(*lowered.module); });
+  }
+  std::unique_ptr<llvm::Module> module;
+  run_or_throw(lowered.context, [&] {
+    module = mlir::translateModuleToLLVMIR(*lowered.module, context, source.name,
+                                           /*disableVerification=*/true);
+    return mlir::success(module != nullptr);
+  });
+  std::string faults;
+  llvm::raw_string_ostream stream(faults);
+  if (llvm::verifyModule(*module, &stream)) {
+    fail({source.name}, "this lowers to invalid LLVM IR: {}", llvm::StringRef(faults).trim().str());
+  }
+  return {std::move(module), std::move(lowered.kernels)};
+}
+
+std::string lowered_text(const Source& source, const Options& options) {
+  Lowered lowered(source, options);
+  if (vendor_of(options.target.chip) == Vendor::nvidia) raise_to_nvvm_ops(*lowered.module);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  lowered.module->print(stream);
+  return text;
+}
+
+}  // namespace warpmat::tile

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "target/target.h"
+#include "warpmat/compile.h"
+
+namespace llvm {
+class LLVMContext;
+class Module;
+}  // namespace llvm
+
+namespace warpmat::tile {
+
+struct Options {
+  Target target;
+  std::string_view family;  ///< of the instructions that multiply; if empty, the best
+  std::string_view triple;
+  std::string data_layout;
+  /// Whether tile loads and stores leave the marks that the checker reads and removes.
+  bool mark_accesses = false;
+  /// Whether the IR says from which line each instruction comes, which takes time.
+  bool with_lines = false;
+};
+
+struct Translation {
+  std::unique_ptr<llvm::Module> module;
+  std::vector<Kernel> kernels;
+};
+
+/// The device code in a file of MLIR, as verified LLVM IR.
+Translation translate(const Source& source, const Options& options, llvm::LLVMContext& context);
+
+/// The same code as MLIR, in the llvm dialect and the vendor's.
+std::string lowered_text(const Source& source, const Options& options);
+
+}  // namespace warpmat::tile

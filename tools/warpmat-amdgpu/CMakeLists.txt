@@ -1,0 +1,1 @@
+warpmat_program(warpmat-amdgpu warpmat_llvm LLVMAMDGPUAsmParser LLVMAMDGPUCodeGen LLVMIRReader)

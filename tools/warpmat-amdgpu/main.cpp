@@ -1,0 +1,57 @@
+// LLVM's AMDGPU back end, as src/amdgpu runs it.
+#include <llvm-c/Target.h>
+#include <llvm/IR/DiagnosticHandler.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IRReader/IRReader.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/SourceMgr.h>
+#include <llvm/Target/TargetMachine.h>
+
+namespace {
+
+int complain(const llvm::Twine& message) {
+  llvm::errs() << "error: " << message << "\n";
+  return 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 5) {
+    llvm::errs() << "usage: warpmat-amdgpu CHIP text|object INPUT.ll OUTPUT\n"
+                    "It is a part of `warpmat compile`.\n";
+    return 2;
+  }
+  const llvm::StringRef chip = argv[1], kind = argv[2], input = argv[3], output = argv[4];
+  llvm::install_fatal_error_handler(
+      [](void*, const char* reason, bool) { std::_Exit(complain(reason)); });
+  LLVMInitializeAMDGPUTargetInfo();
+  LLVMInitializeAMDGPUTarget();
+  LLVMInitializeAMDGPUTargetMC();
+  LLVMInitializeAMDGPUAsmPrinter();
+  LLVMInitializeAMDGPUAsmParser();
+
+  llvm::LLVMContext context;
+  llvm::SMDiagnostic report;
+  const std::unique_ptr<llvm::Module> module = llvm::parseIRFile(input, report, context);
+  if (!module) return complain(report.getMessage());
+  std::string why;
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(module->getTargetTriple(), why);
+  if (target == nullptr) return complain(why);
+  llvm::TargetOptions options;
+  options.MCOptions.AsmVerbose = true;
+  const std::unique_ptr<llvm::TargetMachine> machine(
+      target->createTargetMachine(module->getTargetTriple(), chip, "", options, llvm::Reloc::PIC_));
+
+  std::error_code error;
+  llvm::raw_fd_ostream out(output, error);
+  if (error) return complain(error.message());
+  llvm::legacy::PassManager passes;
+  machine->addPassesToEmitFile(
+      passes, out, nullptr,
+      kind == "text" ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile);
+  passes.run(*module);
+  out.close();
+  std::_Exit(context.getDiagHandlerPtr()->HasErrors ? 1 : 0);
+}
