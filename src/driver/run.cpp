@@ -1,0 +1,111 @@
+#include "warpmat/run.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "driver/run_arguments.h"
+#include "sim/sim.h"
+#include "support/error.h"
+#include "support/few.h"
+
+namespace warpmat {
+namespace {
+
+constexpr Dim3 largest_grid{0x7fff'ffff, 65535, 65535}, largest_block{1024, 1024, 64};
+constexpr uint64_t most_threads = 1024;
+constexpr uint32_t most_in_cluster = 16;
+
+const sim::Function& choose_kernel(const sim::Module& module, const std::string& file,
+                                   const std::string& name) {
+  std::vector<std::string> names;
+  const sim::Function* last = nullptr;
+  for (const sim::Function& function : module.functions) {
+    if (!function.is_kernel || !function.has_body) continue;
+    if (function.name == name) return function;
+    names.emplace_back(function.name);
+    last = &function;
+  }
+  if (last == nullptr) fail({file}, "there is no kernel in this file");
+  if (!name.empty()) refuse("there is no kernel '{}'; the file has {}", name, listed(names, "and"));
+  if (names.size() > 1) refuse("say with --kernel which to run: {}", listed(names, "or"));
+  return *last;
+}
+
+Dim3 dimensions(std::string_view option, std::span<const long> sizes, Dim3 largest,
+                Dim3 otherwise) {
+  if (sizes.empty()) return otherwise;
+  if (sizes.size() > 3) refuse("{} takes one to three numbers", option);
+  std::array<uint32_t, 3> all{1, 1, 1};
+  for (int axis = 0; axis < std::ssize(sizes); ++axis) {
+    if (sizes[axis] < 1 || sizes[axis] > largest[axis]) {
+      refuse("the {} of {} is 1 to {}, not {}", "xyz"[axis], option, largest[axis], sizes[axis]);
+    }
+    all[axis] = sizes[axis];
+  }
+  return {all[0], all[1], all[2]};
+}
+
+Launch shape_launch(const sim::Function& kernel, const Target& target, const RunOptions& options) {
+  const auto wave = static_cast<uint32_t>(target.wave);
+  const Dim3 one_warp{
+      std::min<uint32_t>(wave, kernel.largest_block.value_or(largest_block).count())};
+  Launch launch{.kernel = std::string(kernel.name)};
+  launch.block =
+      dimensions("--block", options.block, largest_block, kernel.required_block.value_or(one_warp));
+  launch.cluster =
+      dimensions("--cluster", options.cluster, {most_in_cluster, most_in_cluster, most_in_cluster},
+                 kernel.required_cluster.value_or(Dim3()));
+  launch.grid = dimensions("--grid", options.grid, largest_grid, launch.cluster);
+
+  if (kernel.required_block && launch.block != *kernel.required_block) {
+    refuse("{} requires --block {}, not {}", kernel.name, *kernel.required_block, launch.block);
+  }
+  const uint64_t most =
+      std::min(most_threads, kernel.largest_block.value_or(largest_block).count());
+  if (launch.block.count() > most)
+    refuse("a block of {} has at most {} threads, not {}", kernel.name, most, launch.block.count());
+  if (kernel.required_cluster && launch.cluster != *kernel.required_cluster) {
+    refuse("{} requires --cluster {}, not {}", kernel.name, *kernel.required_cluster,
+           launch.cluster);
+  }
+  if (launch.cluster.count() > 1 && info(target.chip).sm < 90)
+    refuse("clusters need sm_90 or later, not {}", target.chip);
+  if (launch.cluster.count() > most_in_cluster)
+    refuse("a cluster has at most {} blocks, not {}", most_in_cluster, launch.cluster.count());
+  for (const int axis : {0, 1, 2}) {
+    if (launch.grid[axis] % launch.cluster[axis] != 0)
+      refuse("a grid of {} is not made of clusters of {}", launch.grid, launch.cluster);
+  }
+  if (options.shared_bytes < 0) refuse("--shared cannot be negative");
+  launch.shared_bytes = options.shared_bytes;
+  return launch;
+}
+
+}  // namespace
+
+Result<RunReport> run(const Source& source, std::span<const Argument> arguments,
+                      const RunOptions& options) {
+  return attempt([&] {
+    const Target target = parse_target(options.target, options.ptx);
+    const bool is_ptx =
+        lower_case(std::filesystem::path(source.name).extension().string()) == ".ptx";
+    Compiled compiled;
+    Source made;
+    if (!is_ptx) {
+      compiled = value_of(
+          compile(source, {.target = options.target, .ptx = options.ptx, .emit = Emit::ptx}));
+      made = {source.name + " (as PTX)", std::move(compiled.code)};
+    }
+    const sim::Module module = sim::read_ptx(is_ptx ? source : made);
+    const sim::Function& kernel = choose_kernel(module, source.name, options.kernel);
+    const auto written = std::ranges::find(compiled.kernels, kernel.name, &Kernel::name);
+
+    Launch launch = shape_launch(kernel, target, options);
+    driver::bind_arguments(module, kernel, written == compiled.kernels.end() ? nullptr : &*written,
+                           arguments, launch);
+    if (options.device == Device::gpu) fail({}, "there is no GPU");
+    return sim::simulate(module, target, launch, options.simulator);
+  });
+}
+
+}  // namespace warpmat

@@ -1,0 +1,282 @@
+// Bulk and tensor copies (TMA), which one thread starts. As with cp.async, the bytes move at once.
+#include "sim/instructions/instructions.h"
+#include "sim/instructions/mbarrier.h"
+#include "sim/instructions/reduction.h"
+#include "sim/machine/tensor_map.h"
+#include "support/text.h"
+
+namespace warpmat::sim {
+namespace {
+
+using enum Elem;
+
+constexpr uint32_t chunk_bytes = 16;
+
+/// Sixteen bytes of shared memory and their counterpart, of which `bytes` exist. For a tensor, the
+/// rest lies outside it: it is filled with zeros on the way in, and dropped on the way out.
+struct Chunk {
+  uint64_t shared, other;
+  uint32_t bytes;
+};
+
+TensorDescriptor read_descriptor(Warp& warp, int lane, uint64_t address) {
+  TensorDescriptor map;
+  Memory memory(warp, Space::generic);
+  const uint64_t offset = memory.reach(lane, address, sizeof map, 64, false);
+  std::memcpy(&map, memory.region().bytes + offset, sizeof map);
+  const auto is_box = [](uint32_t size) { return size >= 1 && size <= 256; };
+  if (map.mark != TensorDescriptor::expected_mark ||
+      map.rank - 1 >= TensorDescriptor::most_dimensions || map.type > f64 || bits(map.type) < 8 ||
+      !one_of(map.swizzle_bytes, 0U, 32U, 64U, 128U) ||
+      !std::all_of(map.box.begin(), map.box.begin() + map.rank, is_box) ||
+      map.box[0] * bits(map.type) % 128 != 0) {
+    warp.fault(lane, "this is not a valid tensor map",
+               {{.message = "pass one as FILE.npy:box=ROWSxCOLUMNS:swizzle=BYTES"}});
+  }
+  return map;
+}
+
+struct BulkCopy {
+  bool is_load = false;   ///< into shared memory
+  Address shared, other;  ///< `other` is a tensor map if there are coordinates
+  std::vector<Slot> coordinates;
+  Slot size;
+  std::optional<Address> barrier;
+  std::optional<Slot> multicast;
+  bool in_pairs = false;  ///< .cta_group::2
+  std::optional<Reduction> reduction;
+
+  void operator()(Warp& warp) const {
+    ++warp.cluster->changes;
+    if (reduction && !is_load) warp.cluster->wait_for_earlier();
+    for (const int lane : LanesOf{warp.active}) {
+      std::optional<TensorDescriptor> map;
+      if (!coordinates.empty()) map = read_descriptor(warp, lane, other.in(warp, lane));
+      const uint32_t start = cluster_address(warp, shared.in(warp, lane), shared.space);
+      if (!is_load) {
+        store(warp, lane, map, start);
+      } else if (!multicast) {
+        load(warp, lane, map, start);
+      } else {
+        for (const int rank : LanesOf{warp.row(*multicast)[lane] & 0xffff})
+          load(warp, lane, map, in_block(warp, lane, start, rank));
+      }
+    }
+  }
+
+  void load(Warp& warp, int lane, const std::optional<TensorDescriptor>& map,
+            uint32_t start) const {
+    uint32_t signal = cluster_address(warp, barrier->in(warp, lane), shared.space);
+    if (multicast) {
+      const uint32_t rank = start / address_map::block_stride;
+      signal = in_block(warp, lane, signal,
+                        in_pairs ? (rank & ~1U) | (signal / address_map::block_stride & 1) : rank);
+    }
+    const MbarrierUse completion(warp, lane, signal, Space::cluster);
+    Memory to(warp, Space::cluster), from(warp, map ? Space::global : other.space);
+    completion.track(to);
+    if (other.space == Space::shared) completion.track(from);
+    int64_t moved = 0;
+    for_each_chunk(warp, lane, map, start, [&](const Chunk& chunk) {
+      std::array<std::byte, chunk_bytes> bytes{};
+      if (chunk.bytes == chunk_bytes) {
+        std::memcpy(&bytes, from.read(lane, chunk.other, chunk_bytes), chunk_bytes);
+      } else if (chunk.bytes > 0) {
+        const uint64_t offset = from.reach(lane, chunk.other, chunk.bytes, chunk_bytes, false);
+        std::memcpy(&bytes, from.region().bytes + offset, chunk.bytes);
+      }
+      put(to, lane, chunk.shared, bytes.data(), chunk_bytes, reduction);
+      moved += chunk_bytes;
+    });
+    completion.expect_bytes(-moved);
+  }
+
+  void store(Warp& warp, int lane, const std::optional<TensorDescriptor>& map,
+             uint32_t start) const {
+    Memory from(warp, Space::cluster), to(warp, Space::global);
+    const AsyncQueue& queue = warp.queue(AgentKind::bulk_copy);
+    from.as_agent(queue.agent, queue.open);
+    std::optional<Reduction> combine = reduction;
+    if (combine && map) combine->type = map->type == tf32 ? f32 : map->type;
+    for_each_chunk(warp, lane, map, start, [&](const Chunk& chunk) {
+      if (chunk.bytes > 0)
+        put(to, lane, chunk.other, from.read(lane, chunk.shared, chunk_bytes), chunk.bytes,
+            combine);
+    });
+  }
+
+  static void put(Memory& to, int lane, uint64_t address, const std::byte* bytes, uint32_t count,
+                  const std::optional<Reduction>& combine) {
+    if (!combine && count == chunk_bytes) return to.write(lane, address, bytes, chunk_bytes);
+    const Reduction how = combine.value_or(Reduction{Reduction::Kind::exch, b8});
+    for (uint32_t done = 0; done < count; done += how.type.bytes()) {
+      uint64_t value = 0;
+      std::memcpy(&value, bytes + done, how.type.bytes());
+      how.update(to, lane, address + done, value);
+    }
+  }
+
+  template <class Visit>
+  void for_each_chunk(Warp& warp, int lane, const std::optional<TensorDescriptor>& map,
+                      uint32_t start, Visit visit) const {
+    if (map) return for_each_in_box(warp, lane, *map, start, visit);
+    const uint32_t bytes = warp.row(size)[lane];
+    if (bytes % chunk_bytes != 0)
+      warp.fault(lane, formatted("a bulk copy moves a multiple of 16 bytes, not {}", bytes));
+    for (uint32_t done = 0; done < bytes; done += chunk_bytes)
+      visit({start + done, other.in(warp, lane) + done, chunk_bytes});
+  }
+
+  template <class Visit>
+  void for_each_in_box(Warp& warp, int lane, const TensorDescriptor& map, uint32_t start,
+                       Visit visit) const {
+    const int64_t each = bits(map.type) / 8, row_bytes = map.box[0] * each;
+    const auto origin = [&](size_t axis) -> int64_t {
+      return warp.row<int32_t>(coordinates[axis])[lane];
+    };
+    if (coordinates.size() != map.rank) {
+      warp.fault(lane, formatted("the copy has {} dimensions, and its tensor map {}",
+                                 coordinates.size(), map.rank));
+    }
+    if (start % 128 != 0)
+      warp.fault(lane, "misaligned box: in shared memory it starts at a multiple of 128 bytes");
+    if (origin(0) * each % chunk_bytes != 0)
+      warp.fault(lane, "misaligned box: in the tensor its rows start at a multiple of 16 bytes");
+    if (map.swizzle_bytes != 0 && map.swizzle_bytes != row_bytes) {
+      warp.fault(lane,
+                 formatted("the simulator does not cover rows of {} bytes under a swizzle of {}",
+                           row_bytes, map.swizzle_bytes));
+    }
+
+    uint64_t rows = 1;
+    for (size_t axis = 1; axis < map.rank; ++axis) rows *= map.box[axis];
+    Memory(warp, Space::cluster).reach(lane, start, rows * row_bytes, 1, is_load);
+    for (uint64_t row = 0; row < rows; ++row) {
+      uint64_t address = map.address, rest = row;
+      bool is_inside = true;
+      for (size_t axis = 1; axis < map.rank; rest /= map.box[axis++]) {
+        const uint64_t at = origin(axis) + rest % map.box[axis];
+        is_inside &= at < map.sizes[axis];
+        address += at * map.strides[axis];
+      }
+      for (int64_t done = 0; done < row_bytes; done += chunk_bytes) {
+        const int64_t at = origin(0) * each + done;
+        const int64_t bytes = is_inside && at >= 0
+                                  ? std::clamp<int64_t>(map.sizes[0] * each - at, 0, chunk_bytes)
+                                  : 0;
+        visit({swizzled(start + row * row_bytes + done, map.swizzle_bytes), address + at,
+               static_cast<uint32_t>(bytes)});
+      }
+    }
+  }
+};
+
+void decode_bulk_copy(Instruction& in) {
+  in.take_cache_hints();
+  BulkCopy copy;
+  const bool is_tensor = in.take("tensor");
+  copy.is_load = in.take_one({"mbarrier::complete_tx::bytes", "bulk_group"}) != "bulk_group";
+  const Space near = copy.is_load && in.take("shared::cluster") ? Space::cluster : Space::shared;
+  if (near == Space::shared) in.take_one({"shared::cta"});
+  const Space far = in.take("global") ? Space::global : in.take_space();
+  if (far != Space::global && (far != Space::shared || !copy.is_load || is_tensor))
+    in.not_covered();
+  const Operand& other = in.operand(copy.is_load ? 1 : 0);
+  copy.shared = in.address(copy.is_load ? 0 : 1, near);
+  copy.other = in.address(other, is_tensor ? Space::generic : far);
+
+  size_t next = 2;
+  if (is_tensor) {
+    in.take("tile");
+    copy.in_pairs = in.take_any({"cta_group::1", "cta_group::2"}) == "cta_group::2";
+    const size_t rank = in.take_one({"1d", "2d", "3d", "4d", "5d"})[0] - '0';
+    if (other.items.size() != 2) in.reject(other.at, "expected [tensor map, {coordinates}]");
+    for (const Operand& item : in.items(other.items[1], rank))
+      copy.coordinates.push_back(in.source(item, s32));
+  } else {
+    copy.size = in.source(next++, u32);
+  }
+  if (copy.is_load) copy.barrier = in.address(next++, near);
+  if (in.take("multicast::cluster")) copy.multicast = in.source(next++, b16);
+  if (in.take("reduce")) {
+    in.take("noftz");
+    copy.reduction = {
+        Reduction::take_kind(in),
+        is_tensor ? b32 : in.take_type({f16, bf16, b32, u32, s32, b64, u64, s64, f32, f64})};
+  }
+  in.build.emit(std::move(copy));
+}
+
+void decode_reducing_copy(Instruction& in) {
+  in.take_one({"async"});
+  in.take_one({"bulk"});
+  decode_bulk_copy(in);
+}
+
+/// Sets one field of a tensor map, and says whether the simulator covers the value.
+bool replace_field(TensorDescriptor& map, std::string_view field, size_t axis, uint64_t value) {
+  constexpr Elem types[] = {u8, u16, u32, s32, u64, s64, f16, f32, f32, f64, bf16, tf32, tf32};
+  map.mark = TensorDescriptor::expected_mark;
+  if (field == "global_address") map.address = value;
+  if (field == "rank") map.rank = value + 1;
+  if (field == "box_dim") map.box[axis] = value;
+  if (field == "global_dim") map.sizes[axis] = value;
+  if (field == "global_stride" && axis + 1 < map.strides.size()) map.strides[axis + 1] = value;
+  if (field == "swizzle_mode")
+    map.swizzle_bytes = value == 0 ? 0 : 16 << std::min<uint64_t>(value, 4);
+  if (field == "elemtype") map.type = value < std::size(types) ? types[value] : b1;
+  if (field == "element_stride") return value == 1;
+  return value == 0 || !one_of(field, "interleave_layout", "swizzle_atomicity", "fill_mode");
+}
+
+void decode_replace(Instruction& in) {
+  const std::string_view field = in.take_one(
+      {"global_address", "rank", "box_dim", "global_dim", "global_stride", "element_stride",
+       "elemtype", "interleave_layout", "swizzle_mode", "swizzle_atomicity", "fill_mode"});
+  in.take_one({"b1024"});
+  const bool has_axis = in.operand_count() > 2;
+  const uint64_t axis = has_axis ? in.immediate(in.operand(1)) : 0;
+  if (axis >= TensorDescriptor::most_dimensions) in.not_covered();
+  in.build.emit([=, address = in.address(0, in.take_space()),
+                 value = in.source(has_axis ? 2 : 1, in.take_type({b32, b64}))](Warp& warp) {
+    Memory memory(warp, address.space);
+    for (const int lane : LanesOf{warp.active}) {
+      TensorDescriptor map;
+      const uint64_t offset = memory.reach(lane, address.in(warp, lane), sizeof map, 64, true);
+      std::memcpy(&map, memory.region().bytes + offset, sizeof map);
+      if (!replace_field(map, field, axis, warp.get(value, lane))) {
+        warp.fault(lane, formatted("the simulator does not cover tensor maps whose {} is {}", field,
+                                   warp.get(value, lane)));
+      }
+      std::memcpy(memory.region().bytes + offset, &map, sizeof map);
+    }
+  });
+}
+
+void decode_publish(Instruction& in) {
+  in.take_all();
+  const auto publish = [to = in.address(0, Space::global),
+                        from = in.address(1, Space::shared)](Warp& warp) {
+    if (!warp.converge()) return;
+    Memory global(warp, Space::global), shared(warp, Space::shared);
+    shared.as_whole_warp();
+    const int lane = warp.first_active();
+    for (uint32_t done = 0; done < sizeof(TensorDescriptor); done += chunk_bytes) {
+      global.write(lane, to.in(warp, lane) + done,
+                   shared.read(lane, from.in(warp, lane) + done, chunk_bytes), chunk_bytes);
+    }
+  };
+  in.build.emit(publish, Flow::control);
+}
+
+constexpr Opcode opcodes[] = {
+    {"cp.async.bulk", decode_bulk_copy},         {"cp", decode_reducing_copy},
+    {"cp.async.bulk.prefetch", decode_nothing},  {"tensormap.replace.tile", decode_replace},
+    {"tensormap.cp_fenceproxy", decode_publish},
+};
+
+}  // namespace
+
+std::span<const Opcode> bulk_copy_opcodes() { return opcodes; }
+
+}  // namespace warpmat::sim

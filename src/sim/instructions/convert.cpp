@@ -1,0 +1,172 @@
+// cvt.
+#include "sim/instructions/float_steps.h"
+#include "sim/instructions/instructions.h"
+
+namespace warpmat::sim {
+namespace {
+
+using enum Elem;
+
+struct Range {
+  __int128_t lowest, highest;
+};
+
+Range range_of(int bits, bool has_sign) {
+  const __int128_t count = __int128_t{1} << bits;
+  return has_sign ? Range{-count / 2, count / 2 - 1} : Range{0, count - 1};
+}
+
+Slot between_integers(Instruction& in, Type to, Type from) {
+  Builder& build = in.build;
+  const Slot value = in.source(1, from);
+  if (!in.take("sat")) {
+    const int kept = to.bits() > from.bits() ? from.bits() : is_wide(to) ? 64 : 32;
+    return build.resize(value, kept, is_signed(from), is_wide(to));
+  }
+  const auto clamp = [range = range_of(to.bits(), is_signed(to)),
+                      has_sign = is_signed(from)](uint64_t a) {
+    const __int128_t exact = has_sign ? __int128_t{static_cast<int64_t>(a)} : __int128_t{a};
+    return static_cast<uint64_t>(std::clamp(exact, range.lowest, range.highest));
+  };
+  const Slot clamped =
+      build.map_each(clamp, build.resize(value, from.bits(), is_signed(from), true));
+  return build.resize(clamped, 64, false, is_wide(to));
+}
+
+/// An f64 or an f32; for a narrower `to`, one that is still to be rounded.
+Slot from_integer(Instruction& in, Type to, Type from, Rounding rounding) {
+  const Slot value = in.extended(1, from);
+  return with_integer(from, [&]<class T>(T) {
+    if (is_half(to.elem)) {
+      const auto to_odd = [](T a) {
+        return narrowed_to_odd(sum_to_odd(static_cast<double>(a >> 16) * 65536, a & 0xffff));
+      };
+      return in.build.map_each(to_odd, value);
+    }
+    // A compiler may convert an unsigned integer in a way that gives -0 when rounding down.
+    return rounded(in.build, rounding, [&] {
+      return with_float(to == f64, [&]<class Float>(Float) {
+        return in.build.map(
+            [](T a) { return std::copysign(static_cast<Float>(a), a < 0 ? Float{-1} : Float{1}); },
+            value);
+      });
+    });
+  });
+}
+
+Slot to_integral(Builder& build, Slot value, std::string_view rounding) {
+  return with_float(value.is_wide, [&]<class T>(T) {
+    const auto round = [mode = rounding[1]](T a) {
+      return with_canonical_nan(mode == 'n'   ? std::nearbyint(a)
+                                : mode == 'z' ? std::trunc(a)
+                                : mode == 'm' ? std::floor(a)
+                                              : std::ceil(a));
+    };
+    return build.map(round, value);
+  });
+}
+
+/// Of a float that has no fraction.
+Slot to_integer(Builder& build, Slot value, Type to) {
+  const Range range = range_of(to.bits(), is_signed(to));
+  const auto lowest = static_cast<int64_t>(range.lowest);
+  const auto highest = static_cast<uint64_t>(range.highest);
+  const uint64_t of_nan = value.is_wide || is_wide(to) ? uint64_t{1} << (to.bits() - 1) : 0;
+  const Slot wide = with_float(value.is_wide, [&]<class T>(T) {
+    const auto convert = [=, limit = static_cast<T>(range.highest + 1)](T a) -> uint64_t {
+      if (std::isnan(a)) return of_nan;
+      if (a >= limit) return highest;
+      return a >= 0 ? static_cast<uint64_t>(a)
+                    : static_cast<int64_t>(std::max(a, static_cast<T>(lowest)));
+    };
+    return build.map_each(convert, value);
+  });
+  return build.resize(wide, 64, false, is_wide(to));
+}
+
+Slot to_ue8m0(Builder& build, Slot value, Narrowing how) {
+  const auto encode = [how](float a) {
+    if (std::isnan(a)) return 0xffU;
+    const uint32_t bits = as_bits(a) & ~f32_sign;
+    const bool rounds_up = how.rounding == Rounding::rp && bits % (1 << 23) != 0 && bits > 1 << 22;
+    return std::min((bits >> 23) + (rounds_up ? 1 : 0), how.finite ? 0xfeU : 0xffU);
+  };
+  return build.map_each(encode, value);
+}
+
+/// Gives `value` the width in which a result of `type` is computed.
+Slot with_width_for(Builder& build, Slot value, Elem type, Rounding rounding) {
+  if (value.is_wide == (type == f64)) return value;
+  if (type == f64) return build.map([](float a) -> double { return a; }, value);
+  if (type != f32) return build.map_each([](double a) { return narrowed_to_odd(a); }, value);
+  return rounded(build, rounding,
+                 [&] { return build.map([](double a) { return static_cast<float>(a); }, value); });
+}
+
+/// The type of the register that holds `type`, in which six-bit numbers take a byte each.
+Type container(Type type) { return bits(type.elem) == 6 ? Type(b8, type.count) : type; }
+
+void decode_cvt(Instruction& in) {
+  Builder& build = in.build;
+  const Type to = in.take_type(), from = in.take_type();
+  for (const Type type : {to, from}) {
+    const bool is_known = is_float(type.elem)
+                              ? type.bits() >= 8 && (type.count == 1 || type.bits() <= 32)
+                              : is_int(type.elem) && type.bits() >= 8 && type.count == 1;
+    if (!is_known || (from.count > to.count)) in.not_covered();
+  }
+  if (is_int(to.elem) && is_int(from.elem)) return in.assign(to, between_integers(in, to, from));
+
+  const bool ties_away = in.take("rna");
+  const Narrowing how{in.take_rounding().value_or(Rounding::rn), ties_away, in.take("satfinite")};
+  const std::string_view integral = is_int(to.elem) ? in.take_one({"rni", "rzi", "rmi", "rpi"})
+                                                    : in.take_any({"rni", "rzi", "rmi", "rpi"});
+  const bool flushes = in.take("ftz"), saturates = in.take("sat");
+  const bool rectifies = to != f64 && in.take("relu");
+  const auto number = [&](int index) {
+    Slot value;
+    if (is_int(from.elem)) {
+      value = from_integer(in, to, from, how.rounding);
+    } else {
+      // Of two separate sources, the first goes into the upper half.
+      value = in.source(from.count < to.count ? 2 - index : 1, container(from));
+      value = unpacked(build, value, from, from.count > 1 ? index : 0);
+      if (flushes && from == f32) value = flushed(build, value, f32);
+      if (!integral.empty()) value = to_integral(build, value, integral);
+      if (is_int(to.elem)) return to_integer(build, value, to);
+      value = with_width_for(build, value, to.elem, how.rounding);
+    }
+    if (flushes && to == f32) value = flushed(build, value, f32);
+    if (saturates) value = saturated(build, value);
+    if (rectifies) value = rectified(build, value);
+    return to.elem == ue8m0 ? to_ue8m0(build, value, how) : narrowed(build, value, to.elem, how);
+  };
+  in.assign(container(to),
+            to.count == 1 ? number(0) : build.join(number(0), number(1), bits(container(to).elem)));
+}
+
+void decode_cvt_pack(Instruction& in) {
+  in.take_one({"sat"});
+  const std::string_view type = in.take_one({"u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"});
+  const int bits = type.size() == 3 ? 16 : type[1] - '0';
+  in.take_type({s32});
+  const Slot rest = bits == 16 ? in.build.constant(0) : in.source(3, in.take_type({b32}));
+  const auto pack = [bits, range = range_of(bits, type[0] == 's')](int32_t a, int32_t b,
+                                                                   uint32_t c) {
+    for (const int32_t value : {a, b}) {
+      const auto clamped =
+          static_cast<uint32_t>(std::clamp<__int128_t>(value, range.lowest, range.highest));
+      c = c << bits | (clamped & ((1U << bits) - 1));
+    }
+    return c;
+  };
+  in.assign(b32, in.build.map_each(pack, in.source(1, s32), in.source(2, s32), rest));
+}
+
+constexpr Opcode opcodes[] = {{"cvt", decode_cvt}, {"cvt.pack", decode_cvt_pack}};
+
+}  // namespace
+
+std::span<const Opcode> convert_opcodes() { return opcodes; }
+
+}  // namespace warpmat::sim

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sim/machine/grid.h"
+#include "sim/machine/warp.h"
+
+namespace warpmat::sim {
+
+/// One of a block's sixteen.
+struct Barrier {
+  int arrived = 0;   ///< warps
+  int expected = 0;  ///< 0: every warp that has not exited
+  uint32_t votes = 0, voters = 0;
+  Clock known;
+};
+
+struct Mbarrier {
+  int expected = 0, pending = 0;
+  int64_t pending_bytes = 0;
+  uint32_t phase = 0;
+  Clock arriving, completed;
+  std::optional<Agent> copies;  ///< stands for the bulk copies that complete on it
+};
+
+/// Tensor memory: 128 lanes of 512 columns of 32 bits.
+struct TensorMemory {
+  static constexpr uint32_t lanes = 128, columns = 512;
+
+  std::vector<uint32_t> cells;  ///< column by column; empty until the first allocation
+  uint32_t allocated = 0;       ///< a bit for every 32 columns
+};
+
+struct Block {
+  Dim3 position;      ///< in the grid
+  uint32_t rank = 0;  ///< in its cluster
+  std::vector<std::byte> shared;
+  Shadow shadow;
+  std::vector<Warp> warps;
+  int living_warps = 0;
+  std::array<Barrier, 16> barriers;
+  Clock exited;                            ///< what the warps that have gone had done
+  std::map<uint32_t, Mbarrier> mbarriers;  ///< by offset into `shared`
+  TensorMemory tensor_memory;
+
+  /// Lets the waiting warps go on if all that the barrier expects have arrived.
+  void settle_barrier(int id);
+};
+
+/// Blocks that run together, on one host thread. It is used for one cluster of the grid after
+/// another.
+class Cluster {
+ public:
+  explicit Cluster(Grid& whole);
+
+  /// Runs the cluster that comes `number`th in the grid to its end.
+  void run(uint64_t number);
+
+  /// Waits until every earlier cluster has finished. Whatever lets blocks see each other does this
+  /// first, so that the result is that of running them in order.
+  void wait_for_earlier();
+
+  Time tick();
+  Agent new_agent(AgentKind kind, const Warp& owner);
+  struct AgentInfo {
+    AgentKind kind;
+    const Warp* owner;
+  };
+  const AgentInfo& agent(Agent id) const { return agents_[id]; }
+
+  Grid& grid;
+  std::vector<Block> blocks;
+  Dim3 position;
+  Time start_time = 0;
+  Clock strong_accesses;  ///< atomics and volatile accesses order whatever came before them
+
+  /// barrier.cluster
+  struct {
+    uint64_t arrived = 0, expected = 0, phase = 0;
+    Clock arriving, completed;
+  } barrier;
+  void settle_barrier();
+
+  /// Counts what another thread could notice. While it stands still, the cluster may be deadlocked.
+  uint64_t changes = 0;
+  uint64_t instructions = 0;
+  std::string printed;
+  std::vector<SiteCounts> counts;  ///< by site; empty without statistics
+
+ private:
+  void start();
+  /// Gives each warp a turn, and says whether any is left.
+  bool take_turns();
+  std::string state() const;
+  [[noreturn]] void fail_stuck(const std::string& message, std::vector<Note> notes);
+
+  uint64_t number_ = 0;
+  bool is_oldest_ = false;
+  Time now_ = 0;
+  std::vector<AgentInfo> agents_;
+};
+
+}  // namespace warpmat::sim

@@ -1,0 +1,198 @@
+#include "sim/machine/memory.h"
+
+#include <algorithm>
+
+#include "sim/machine/address_map.h"
+#include "support/few.h"
+#include "support/text.h"
+
+namespace warpmat::sim {
+namespace {
+
+using namespace address_map;
+
+/// The region that an address is meant for, whether or not it lies inside. Empty if there is none.
+Region region_near(Warp& warp, int lane, Space space, uint64_t address) {
+  Grid& grid = warp.cluster->grid;
+  uint64_t shift = 0;
+  if (space == Space::generic) {
+    space = space_of_generic(address);
+    if (space != Space::global) shift = window;
+  } else if (space == Space::param && space_of_short(address) == Space::local) {
+    space = Space::local;  // the parameters of calls are on the stack
+  }
+  const auto region = [&](uint64_t start, std::span<std::byte> bytes) {
+    return Region{start + shift, bytes.size(), bytes.data(), space};
+  };
+  switch (space) {
+    case Space::local: return region(local_start, warp.threads[lane].stack);
+    case Space::constant: return region(constant_start, grid.constant_memory);
+    case Space::param: return region(parameter_start, grid.parameters);
+    case Space::shared:
+    case Space::cluster: {
+      uint64_t rank = (address - shift) / block_stride;
+      const bool is_own = space == Space::shared || rank >= warp.cluster->blocks.size();
+      Block& block = is_own ? *warp.block : warp.cluster->blocks[rank];
+      if (rank != 0) rank = block.rank;  // matrix descriptors leave the rank out
+      return {shift + rank * block_stride + shared_start, block.shared.size(), block.shared.data(),
+              Space::shared, &block};
+    }
+    default:
+      const uint64_t index = allocation_near(address);
+      if (index >= grid.allocations.size()) return {};
+      return region(allocation_start(index), grid.allocations[index].bytes);
+  }
+}
+
+std::string name_of(const Region& region, const Warp& warp) {
+  if (region.space == Space::global) {
+    return warp.cluster->grid.allocations[allocation_near(region.start)].name;
+  }
+  if (region.block != nullptr && region.block != warp.block) {
+    return formatted("the shared memory of block {}", region.block->position);
+  }
+  return formatted("{} memory", region.space);
+}
+
+/// What the current instruction has touched, for the statistics.
+struct Touch {
+  Space space;
+  uint64_t address, size;
+};
+std::vector<Touch>& touches() {
+  thread_local std::vector<Touch> list;
+  return list;
+}
+
+/// The distinct pieces of `unit` bytes that some touches cover.
+std::vector<uint64_t> units_of(std::span<const Touch> some, Space space, uint64_t unit) {
+  std::vector<uint64_t> units;
+  for (const Touch& touch : some) {
+    if (touch.space != space) continue;
+    for (uint64_t at = touch.address / unit; at * unit < touch.address + touch.size; ++at) {
+      units.push_back(at);
+    }
+  }
+  std::ranges::sort(units);
+  units.erase(std::unique(units.begin(), units.end()), units.end());
+  return units;
+}
+
+}  // namespace
+
+Memory::Memory(Warp& warp, Space space)
+    : warp_(warp), space_(space), is_counting_(!warp.cluster->counts.empty()) {
+  by_.warp.time = warp.time;
+  by_.warp.agent = warp.agent;
+  by_.warp.site = std::min(warp.step->site, Stamp::unknown_site);
+  by_.stamp = by_.warp;
+  by_.known = &warp.known;
+  by_.start = warp.cluster->start_time;
+  // The lanes of an AMD wave run in lockstep.
+  if (vendor_of(warp.program->target.chip) == Vendor::amd) as_whole_warp();
+}
+
+uint64_t Memory::enter(int lane, uint64_t address, uint64_t size, uint32_t alignment, bool writes) {
+  region_ = region_near(warp_, lane, space_, address);
+  const uint64_t offset = address - region_.start;
+  const auto fault = [&](std::string_view kind, const std::string& rest,
+                         std::vector<Note> notes = {}) {
+    warp_.fault(lane,
+                formatted("{} {} of {} byte{} {}", kind, writes ? "write" : "read", size,
+                          size == 1 ? "" : "s", rest),
+                std::move(notes));
+  };
+  const auto place = [&] {
+    return formatted("at offset {} of {}", static_cast<int64_t>(offset), name_of(region_, warp_));
+  };
+  if (region_.space == Space::generic) {
+    fault("out-of-bounds", address < 4096
+                               ? formatted("at {:#x}, through a null pointer", address)
+                               : formatted("at {:#x}, which is in no {} memory", address,
+                                           space_ == Space::global ? "global" : "known"));
+  }
+  if (!allowed_.empty() && std::ranges::count(allowed_, region_.space) == 0) {
+    fault("illegal", formatted("{}; this instruction reaches only {} memory", place(),
+                               fmt::join(allowed_, " and ")));
+  }
+  if (offset >= region_.size || size > region_.size - offset) {
+    std::vector<Note> notes;
+    if (region_.block != nullptr && warp_.program->has_dynamic_shared) {
+      notes.push_back({.message = formatted("--shared gives the kernel {} bytes of dynamic shared "
+                                            "memory",
+                                            warp_.cluster->grid.launch.shared_bytes)});
+    }
+    fault("out-of-bounds", formatted("{}, which has {} bytes", place(), region_.size), notes);
+  }
+  if (address % alignment != 0) {
+    fault("misaligned", formatted("{}; the address must be a multiple of {}", place(), alignment));
+  }
+  const bool is_read_only = one_of(region_.space, Space::constant, Space::param);
+  if (writes && is_read_only) fault("illegal", place() + ", which is read-only");
+
+  reusable_ = region_.space == Space::local ? 0 : region_.size;
+  const bool is_watched = region_.block != nullptr && warp_.cluster->grid.options.check_races;
+  shadow_ = is_watched ? &region_.block->shadow : nullptr;
+  return offset;
+}
+
+void Memory::fail_race(int lane, uint32_t offset, bool writes, Conflict conflict) const {
+  const Stamp earlier = conflict.earlier;
+  const auto [kind, owner] = warp_.cluster->agent(earlier.agent);
+  const std::string_view verb = writes ? "write" : "read";
+  const std::string_view earlier_verb = conflict.earlier_wrote ? "write" : "read";
+  std::vector<Note> notes;
+  if (earlier.site != Stamp::unknown_site) {
+    const std::string by_lane =
+        earlier.lane == Stamp::whole_warp ? "" : formatted(", lane {}", int{earlier.lane});
+    notes.push_back(warp_.program->quote(
+        earlier.site, formatted("the other is in {}{}, at", owner->name(), by_lane)));
+  }
+  const std::string place = formatted("at offset {} of {}", offset, name_of(region_, warp_));
+  if (kind == AgentKind::warp) {
+    warp_.fault(lane,
+                formatted("race {}: no barrier orders this {} after another thread's {}", place,
+                          verb, earlier_verb),
+                std::move(notes));
+  }
+  const bool is_copy = one_of(kind, AgentKind::copy, AgentKind::bulk_copy);
+  warp_.fault(lane,
+              formatted("race {}: this {} does not wait for an asynchronous {} that {}s there",
+                        place, verb, is_copy ? "copy" : "matrix instruction", earlier_verb),
+              std::move(notes));
+}
+
+void Memory::note(uint64_t offset, uint64_t size) {
+  touches().push_back({region_.space, region_.start + offset, size});
+}
+
+void Memory::count() {
+  constexpr uint64_t sector_bytes = 32, banks = 32, bank_bytes = 4;
+  const std::span<const Touch> all = touches();
+  SiteCounts& counts = warp_.cluster->counts[warp_.step->site];
+  counts.sectors += units_of(all, Space::global, sector_bytes).size();
+  // Shared memory serves 128 bytes' worth of lanes at a time, and one word of each bank in a pass.
+  for (std::span<const Touch> rest = all; !rest.empty();) {
+    const size_t together =
+        std::clamp<size_t>(banks * bank_bytes / std::max(rest[0].size, bank_bytes), 1, rest.size());
+    std::array<uint64_t, banks> words{};
+    for (const uint64_t word : units_of(rest.first(together), Space::shared, bank_bytes)) {
+      ++words[word % banks];
+    }
+    counts.bank_conflicts += std::max<uint64_t>(std::ranges::max(words), 1) - 1;
+    rest = rest.subspan(together);
+  }
+  touches().clear();
+}
+
+StrongAccess::StrongAccess(Warp& warp, const Address& address) : warp_(warp) {
+  for (const int lane : LanesOf{warp.active}) {
+    const Space space =
+        address.space == Space::generic ? space_of_generic(address.in(warp, lane)) : address.space;
+    if (space == Space::global) warp.cluster->wait_for_earlier();
+  }
+  warp.poll();
+  warp.acquire(warp.cluster->strong_accesses);
+}
+
+}  // namespace warpmat::sim
