@@ -15,12 +15,15 @@ WARPMAT_LLC = ROOT / "build/bin/warpmat-llc"
 Command = Sequence[str | Path]
 
 
-def milliseconds(*commands: Command, rounds: int = 3, runs: int = 10) -> list[float]:
+def milliseconds(
+    *commands: Command, rounds: int = 3, runs: int = 10, may_fail: bool = False
+) -> list[float]:
     """The median time of each command. They take turns, so that they meet the same noise."""
     times: list[list[float]] = [[] for _ in commands]
     lines = [shlex.join(map(str, command)) for command in commands]
     with tempfile.NamedTemporaryFile(suffix=".json") as report:
         options = ["--shell=none", "--warmup=1", f"--runs={runs}", f"--export-json={report.name}"]
+        options += ["--ignore-failure"] if may_fail else []
         for _ in range(rounds):
             subprocess.run(["hyperfine", *options, *lines], check=True, capture_output=True)
             results = json.loads(Path(report.name).read_text())["results"]

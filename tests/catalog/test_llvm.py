@@ -1,7 +1,9 @@
 """The catalogue has LLVM's matrix intrinsics, their signatures, and what llc makes of them."""
 
 import json
+import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
@@ -145,12 +147,9 @@ def test_the_inline_assembly_that_show_prints_compiles(tmp_path):
 
 
 def selects(row, use, chip, version):
-    return (
-        llc(
-            [(row, use)], "nvptx64", chip, "+ptx" + version.replace(".", ""), status=None
-        ).returncode
-        == 0
-    )
+    quiet = os.environ | {"LLVM_DISABLE_SYMBOLIZATION": "1"}  # a refusal is an abort
+    features = "+ptx" + version.replace(".", "")
+    return llc([(row, use)], "nvptx64", chip, features, status=None, env=quiet).returncode == 0
 
 
 def disagreements(row, use):
@@ -190,10 +189,12 @@ def test_the_record_of_where_llc_and_ptxas_disagree_is_current():
             use["intrinsic"],
         )
         kinds.setdefault((kind, str(row["first_ptx"])), (row, use))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        verdicts = pool.map(lambda kind: list(disagreements(*kind)), kinds.values())
     found = [
-        f"{row['name']} ({use['intrinsic']}): {how}"
-        for row, use in kinds.values()
-        for how in disagreements(row, use)
+        f"{use['intrinsic']}: {how}"
+        for (_, use), hows in zip(kinds.values(), verdicts, strict=True)
+        for how in hows
     ]
     recorded = [line for line in DISAGREEMENTS.read_text().splitlines() if not line.startswith("#")]
     assert found == recorded, "\n".join(found)

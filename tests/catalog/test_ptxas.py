@@ -2,6 +2,7 @@
 
 import random
 import re
+from itertools import product
 
 import pytest
 from catalogue import chips, filled, operands_in, rows
@@ -54,7 +55,7 @@ def refused(folder, statements, chip, version):
     done = ptxas(path, chip, "-O0", status=None)
     if done.returncode == 0:
         return {}
-    blamed = re.findall(r"line (\d+); (?:error|fatal)\s*: (.*)", done.stderr)
+    blamed = re.findall(r"rows.ptx, line (\d+); (?:error|fatal)\s*: (.*)", done.stderr)
     found = {statements[int(line) - 4]: why for line, why in reversed(blamed) if int(line) > 3}
     if found:
         return found | refused(
@@ -144,14 +145,22 @@ def test_immediates_have_exactly_their_legal_values(tmp_path, chip):
     assert set(refused(tmp_path, legal + illegal, chip, newest(chip))) == set(illegal)
 
 
+LIKE_QUALIFIERS = [
+    r"m\d+n\d+(k\d+)?",
+    r"\d+x\d+b(x2)?",
+    r"x\d+",
+    "row|col",
+    r"u?e\dm\d|(bf|tf|[bfsu])\d+",
+]
+
+
 def near_misses(row, qualifiers):
-    """The name with one qualifier dropped, added or replaced."""
+    """The name with one shape, count, layout or type replaced by another. Adding a qualifier would
+    show nothing, as ptxas overlooks many a stray one."""
     pieces = row["name"].split(".")
-    for at in range(pieces.index("aligned") + 1 if "aligned" in pieces else 2, len(pieces)):
-        yield ".".join(pieces[:at] + pieces[at + 1 :])
-        for other in qualifiers:
+    for (at, piece), other, like in product(enumerate(pieces), qualifiers, LIKE_QUALIFIERS):
+        if re.fullmatch(like, piece) and re.fullmatch(like, other):
             yield ".".join([*pieces[:at], other, *pieces[at + 1 :]])
-    yield from (f"{row['name']}.{other}" for other in qualifiers if other not in pieces)
 
 
 @pytest.mark.conformance
@@ -169,11 +178,12 @@ def test_ptxas_has_no_neighbour_of_a_row_that_the_catalogue_lacks(tmp_path, chip
         for row in members:
             for name in set(near_misses(row, qualifiers)) - known:
                 statements[statement(row, row["syntaxes"][0], name)] = name
-    tried = random.Random(chip).sample(sorted(statements), min(len(statements), 20000))
-    accepted = set(tried) - set(refused(tmp_path, tried, chip, newest(chip)))
+    accepted = set(statements) - set(refused(tmp_path, list(statements), chip, newest(chip)))
     missing = [
         name
         for name in sorted({statements[one] for one in accepted})
         if warpmat("show", name, status=None).returncode
     ]
+    # ptxas also moves .f32 accumulators in the shapes of the narrow integers, which no product uses.
+    missing = [name for name in missing if not re.fullmatch(r"wmma.*m8n8k(32|128).f32", name)]
     assert not missing, "\n".join(missing)
