@@ -76,7 +76,8 @@ def dealt(run, groups):
 
 
 # The calculator lacks gfx950 and gfx1250. These are the mappings of AMD's emulator, rocjitsu, in
-# github.com/ROCm/rocm-systems: instruction, --type, operand, bits of a slot, k to a slot, placement.
+# github.com/ROCm/rocm-systems.
+# Columns: instruction, --type, operands, bits of a slot, k to a slot, placement.
 EMULATOR = [
     ("v_mfma_f32_16x16x32_f16", "f16", "ab", 16, 1, dealt(8, 4)),
     ("v_mfma_f32_32x32x16_bf16", "bf16", "ab", 16, 1, dealt(8, 2)),

@@ -1,4 +1,4 @@
-"""NVIDIA's layouts, against the traits of CuTe. Each CuTe atom is tied to a row by its own assembly."""
+"""NVIDIA's layouts, against the traits of CuTe. An atom's own assembly ties it to a row."""
 
 import json
 import re
@@ -48,7 +48,7 @@ def offsets(printed):
 
 
 def atoms(header):
-    """(struct, its template arguments if it is a specialisation, the instruction in its assembly)"""
+    """(struct, its template arguments if it is a specialisation, the instruction that it issues)"""
     text = (ARCH / header).read_text()
     for chunk in re.split(r"^struct ", text, flags=re.M)[1:]:
         name, arguments = re.match(r"(\w+)\s*(<[^>]*>)?", chunk).groups()
@@ -75,7 +75,7 @@ def held(row, name):
 
 def check_fragment(row, name, printed, threads):
     """CuTe maps (thread, value) to row + M * col, and gives B as N x K."""
-    m, n, k, _ = row["shape"].values()
+    m, n, _, _ = row["shape"].values()
     theirs, places = offsets(printed), held(row, name)
     compared = 0
     for (lane, slot), elements in places.items():
@@ -223,7 +223,9 @@ def test_matrices_in_shared_memory(tmp_path):
         if swizzle == "128x32" and major == "K":
             continue
         wide = k if swizzle in ("none", "128x32") or major == "MN" else k * int(swizzle) // 32
-        tiled = f"tile_to_shape(UMMA::Layout_{major}_{atom}_Atom<{element}>{{}}, Shape<_256, Int<{wide}>>{{}}, Step<{'_2, _1' if major == 'K' else '_1, _2'}>{{}})"
+        order = "_2, _1" if major == "K" else "_1, _2"
+        swizzled = f"UMMA::Layout_{major}_{atom}_Atom<{element}>{{}}"
+        tiled = f"tile_to_shape({swizzled}, Shape<_256, Int<{wide}>>{{}}, Step<{order}>{{}})"
         options = ["--swizzle", swizzle] + ["--transposed"] * (major == "MN")
         checks.append(
             (name, options, 32 // k, f"values(as_position_independent_swizzle_layout({tiled}));")
@@ -258,7 +260,8 @@ def test_matrices_in_tensor_memory(tmp_path):
                 32,
             )
         )
-        a = f"tmem_frg_{group}sm<half_t, half_t, UMMA::TmemAllocMode::{'NonInterleaved' if group == 1 else 'Duplicated'}>"
+        mode = "NonInterleaved" if group == 1 else "Duplicated"
+        a = f"tmem_frg_{group}sm<half_t, half_t, UMMA::TmemAllocMode::{mode}>"
         checks.append((dense.format(group), "a", shape, a, plain.format(rows_a_block, 16), 16))
     for m in (32, 64, 128):
         checks.append(
@@ -292,7 +295,8 @@ def test_matrices_in_tensor_memory(tmp_path):
         (2, "b", "256x128", 128, "4by1"),
         (2, "b", "128x256", 256, "2by2"),
     ]:
-        fragment = f"tmem_sf_frg<uint8_t, 16, {group}, {str(name == 'a').lower()}, UMMA::TmemAllocMode::ScaleFactorDuplicated{mode}>"
+        copies = f"UMMA::TmemAllocMode::ScaleFactorDuplicated{mode}"
+        fragment = f"tmem_sf_frg<uint8_t, 16, {group}, {int(name == 'a')}, {copies}>"
         checks.append(
             (scaled.format(group), f"scale_{name}", shape, fragment, factors.format(extent), 8)
         )

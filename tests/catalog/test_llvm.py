@@ -104,7 +104,7 @@ def test_llc_selects_each_amd_row(chip, wave):
 
 
 def qualifiers(name):
-    """What is left of a name when their order, and the defaults that llc spells out, are ignored."""
+    """Those of a name, in no order and without the defaults that llc spells out."""
     return sorted(set(name.split(".")) - {"collector::a::discard", "collector::b0::discard"})
 
 
@@ -180,7 +180,7 @@ def disagreements(row, use):
 
 @pytest.mark.conformance
 def test_the_record_of_where_llc_and_ptxas_disagree_is_current():
-    """It tries one row of each kind: rows of one kind differ only in what no requirement looks at."""
+    """It tries one of the intrinsics that differ only in layout, count, sign or small float."""
     kinds = {}
     for row, use in uses_of(rows("nvidia")):
         kind = re.sub(

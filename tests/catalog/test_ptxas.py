@@ -13,7 +13,10 @@ VERSIONS = [
     for major, last in [(6, 5), (7, 8), (8, 8), (9, 1)]
     for minor in range(last + 1)
 ]
-REGISTERS = ".reg .b32 r<300>; .reg .f32 f<300>; .reg .f64 d<40>; .reg .b64 l<9>; .reg .b16 h<9>; .reg .pred p<9>;"
+REGISTERS = (
+    ".reg .b32 r<300>; .reg .f32 f<300>; .reg .f64 d<40>; "
+    ".reg .b64 l<9>; .reg .b16 h<9>; .reg .pred p<9>;"
+)
 
 
 def newest(chip):
@@ -184,6 +187,6 @@ def test_ptxas_has_no_neighbour_of_a_row_that_the_catalogue_lacks(tmp_path, chip
         for name in sorted({statements[one] for one in accepted})
         if warpmat("show", name, status=None).returncode
     ]
-    # ptxas also moves .f32 accumulators in the shapes of the narrow integers, which no product uses.
+    # ptxas also moves .f32 accumulators in the narrow integers' shapes, which no product uses.
     missing = [name for name in missing if not re.fullmatch(r"wmma.*m8n8k(32|128).f32", name)]
     assert not missing, "\n".join(missing)

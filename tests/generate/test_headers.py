@@ -1,4 +1,4 @@
-"""Every wrapper of the generated headers compiles, and their layout functions are the catalogue's."""
+"""Every wrapper of the generated headers compiles, and their layouts are the catalogue's."""
 
 import random
 import re
@@ -41,7 +41,8 @@ def kernel(index, struct, function, constants, parameters):
     declared = ", ".join(f"{one}* p{i}" for i, one in enumerate(types))
     arguments = ", ".join(f"*p{i}" for i in range(len(types)))
     explicit = f"<{', '.join(values)}>" if values else ""
-    return f"__attribute__((global)) void k{index}({declared}) {{ {struct}::{function}{explicit}({arguments}); }}\n"
+    statement = f"{struct}::{function}{explicit}({arguments});"
+    return f"__attribute__((global)) void k{index}({declared}) {{ {statement} }}\n"
 
 
 def compile_cuda(folder, chip, choose):
@@ -191,9 +192,9 @@ def test_layout_functions_are_constant_and_go_both_ways(
         using F = warpmat::{language}::{struct}::{matrix.capitalize()};
         constexpr bool holds(int block, int row, int col, int lane, int bit) {{
           const int slot = bit / F::slot_bits;
-          return F::block(lane, slot) == block && F::row(lane, slot) == row && F::is_used(lane, slot) &&
-                 F::col(lane, slot) == col - col % F::cols_per_slot && F::lane_of(row, col, block) == lane &&
-                 F::slot_of(row, col, block) == slot;
+          return F::block(lane, slot) == block && F::row(lane, slot) == row &&
+                 F::col(lane, slot) == col - col % F::cols_per_slot && F::is_used(lane, slot) &&
+                 F::lane_of(row, col, block) == lane && F::slot_of(row, col, block) == slot;
         }}
         {checks}""")
     arch = "sm_80" if language == "cuda" else chip

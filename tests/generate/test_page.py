@@ -12,14 +12,15 @@ from harness import call, warpmat
 USER = """<script>
   const seen = {errors: []};
   onerror = (message) => seen.errors.push(message);
+  const all = (selector) => [...document.querySelectorAll(selector)];
   const type = (id, text) => { $(id).value = text; $(id).dispatchEvent(new Event("input")); };
   type("chip", CHIP);
   type("search", WORDS);
-  seen.names = [...document.querySelectorAll("#names a")].map((link) => link.firstChild.data.trim());
+  seen.names = all("#names a").map((link) => link.firstChild.data.trim());
   addEventListener("hashchange", () => {
-    [...document.querySelectorAll("#tabs button")].find((tab) => tab.textContent === OPERAND).click();
+    all("#tabs button").find((tab) => tab.textContent === OPERAND).click();
     seen.title = $("title").textContent;
-    seen.readouts = [...document.querySelectorAll("#grid td")].map((cell) => {
+    seen.readouts = all("#grid td").map((cell) => {
       cell.dispatchEvent(new MouseEvent("mouseover", {bubbles: true}));
       return $("readout").textContent;
     });
