@@ -12,7 +12,9 @@ from statistics import median
 import numpy as np
 
 EXAMPLES = Path(__file__).resolve().parent
-WARPMAT = Path(sys.argv[1] if len(sys.argv) > 1 else EXAMPLES.parent / "build/bin/warpmat").resolve()
+WARPMAT = Path(
+    sys.argv[1] if len(sys.argv) > 1 else EXAMPLES.parent / "build/bin/warpmat"
+).resolve()
 KERNEL = [str(EXAMPLES / "matmul.mlir"), "-t", "sm_90"]
 SIZE = 256
 

@@ -17,7 +17,11 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", PAGES)
 def test_commands(tmp_path, page):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    commands = [shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines()]
+    commands = [
+        shlex.split(line, comments=True)
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    ]
     ours = [words[1:] for words in commands if words[0].endswith("warpmat") and "run" not in words]
     assert ours
     for arguments in ours:
@@ -36,8 +40,22 @@ def test_the_kernel_on_the_generated_header_multiplies(tmp_path):
     call(CUDA / "bin/nvcc", "-std=c++17", "-arch=sm_80", "-ptx", "product.cu", cwd=tmp_path)
     assert "HMMA" in sass(tmp_path / "product.ptx", "sm_80")
 
-    a, b = np.arange(128, dtype=np.float32).reshape(16, 8), np.arange(64, dtype=np.float32).reshape(8, 8)
+    a, b = (
+        np.arange(128, dtype=np.float32).reshape(16, 8),
+        np.arange(64, dtype=np.float32).reshape(8, 8),
+    )
     for name, matrix in {"a": a, "b": b, "d": np.zeros_like(a)}.items():
         np.save(tmp_path / name, matrix)
-    warpmat("run", "product.ptx", "-t", "sm_80", "a.npy", "b.npy", "d.npy", "--save", "2=out.npy", cwd=tmp_path)
+    warpmat(
+        "run",
+        "product.ptx",
+        "-t",
+        "sm_80",
+        "a.npy",
+        "b.npy",
+        "d.npy",
+        "--save",
+        "2=out.npy",
+        cwd=tmp_path,
+    )
     assert (np.load(tmp_path / "out.npy") == a @ b).all()
