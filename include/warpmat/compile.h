@@ -26,6 +26,8 @@ struct CompileOptions {
   /// The instructions that multiply tiles, such as "wmma". If empty, the best that the chip has.
   std::string family;
   int wave = 0;  ///< 32 or 64, on the AMD chips that have both; if 0, the chip's usual size
+  /// Leaves the memory of the compile to the system, for a program that is about to end.
+  bool leaks = false;
 };
 
 /// A parameter as the kernel's author wrote it.

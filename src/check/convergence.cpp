@@ -15,7 +15,6 @@ void mark_convergent(llvm::Module& module) {
   };
   for (const Use& use : find_uses(module)) {
     if (use.takes_warp) mark(*use.call);
-    if (use.is_mark) use.call->setOnlyAccessesInaccessibleMemory();
   }
   for (size_t i = 0; i < callers.size(); ++i) {
     callers[i]->setConvergent();

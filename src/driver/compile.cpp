@@ -1,5 +1,7 @@
 #include "warpmat/compile.h"
 
+#include <llvm/Support/BuryPointer.h>
+
 #include "amdgpu/amdgpu.h"
 #include "check/check.h"
 #include "driver/compile_input.h"
@@ -44,11 +46,14 @@ std::string generate(driver::Input& input, const Source& source, const CompileOp
 Result<Compiled> compile_once(const Source& source, const CompileOptions& options, Lines lines) {
   return attempt([&] {
     refuse_impossible_stage(source, options);
-    driver::Input input(source, options, lines);
-    const Findings findings = check::inspect(*input.module, input.target, /*with_warnings=*/false);
+    auto input = std::make_unique<driver::Input>(source, options, lines);
+    const Findings findings =
+        check::inspect(*input->module, input->target, /*with_warnings=*/false);
     if (!findings.errors.empty()) throw Error(findings.errors.front());
-    check::remove_marks(*input.module);
-    return Compiled{generate(input, source, options), std::move(input.kernels)};
+    check::remove_marks(*input->module);
+    Compiled compiled{generate(*input, source, options), std::move(input->kernels)};
+    if (options.leaks) llvm::BuryPointer(std::move(input));
+    return compiled;
   });
 }
 

@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
-#include <llvm/Analysis/AssumptionCache.h>
-#include <llvm/Analysis/TargetLibraryInfo.h>
-#include <llvm/Analysis/TargetTransformInfo.h>
-#include <llvm/IR/Dominators.h>
-#include <llvm/IR/PassInstrumentation.h>
-#include <llvm/Transforms/Scalar/DCE.h>
-#include <llvm/Transforms/Scalar/EarlyCSE.h>
+#include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 #include "amdgpu/amdgpu.h"
 #include "catalog/query.h"
@@ -20,19 +17,24 @@
 namespace warpmat::driver {
 namespace {
 
-/// Folds the descriptors and arrays in which the lowering passes memrefs and tiles. The assembler
-/// does the rest of the optimising, and does it whatever is done here.
+/// Takes apart the descriptors and arrays in which the lowering passes memrefs and tiles, so that
+/// the checker sees each value, and drops what is dead. No other pass pays: the assembler does the
+/// optimising, and does it whatever is done here.
 void clean_up(llvm::Module& module) {
-  llvm::FunctionAnalysisManager analyses;
-  analyses.registerPass([] { return llvm::PassInstrumentationAnalysis(); });
-  analyses.registerPass([] { return llvm::AssumptionAnalysis(); });
-  analyses.registerPass([] { return llvm::DominatorTreeAnalysis(); });
-  analyses.registerPass([] { return llvm::TargetIRAnalysis(); });
-  analyses.registerPass([] { return llvm::TargetLibraryAnalysis(); });
   for (llvm::Function& function : module) {
-    if (function.isDeclaration()) continue;
-    llvm::EarlyCSEPass().run(function, analyses);
-    llvm::DCEPass().run(function, analyses);
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(&instruction);
+      if (part == nullptr) continue;
+      if (llvm::Value* inserted =
+              llvm::FindInsertedValue(part->getAggregateOperand(), part->getIndices())) {
+        part->replaceAllUsesWith(inserted);
+      }
+    }
+    for (llvm::BasicBlock& block : llvm::reverse(function)) {
+      for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::reverse(block))) {
+        if (llvm::isInstructionTriviallyDead(&instruction)) instruction.eraseFromParent();
+      }
+    }
   }
 }
 
@@ -102,6 +104,7 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
   if (is_lowered) {
     tile::Options lowering = lowering_options(target, options);
     lowering.mark_accesses = true;
+    lowering.leaks = options.leaks;
     lowering.with_lines = lines == Lines::keep;
     tile::Translation translation = tile::translate(source, lowering, context);
     module = std::move(translation.module);

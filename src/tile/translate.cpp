@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Support/BuryPointer.h>
 #include <mlir/Dialect/LLVMIR/Transforms/Passes.h>
 #include <mlir/IR/BuiltinOps.h>
 #include <mlir/Pass/PassManager.h>
@@ -25,13 +26,7 @@ struct Lowered {
     context.printOpOnDiagnostic(false);
     const mlir::OwningOpRef<mlir::Operation*> device = read_device_code(source, context);
     kernels = kernels_in(*device);
-    convert_gpu_mma(*device);
-    convert_contractions(*device);
-    expand_before_tiles(*device, options.target);
-    lower_tiles(*device, options);
-    lower_gpu_basics(*device, options.target);
-    lower_ordinary_ops(*device, options.target);
-    describe_kernels(*device, options.target);
+    lower_device_code(*device, options);
 
     module = mlir::ModuleOp::create(device.get()->getLoc());
     module->getBodyRegion().takeBody(device.get()->getRegion(0));
@@ -47,15 +42,15 @@ struct Lowered {
 }  // namespace
 
 Translation translate(const Source& source, const Options& options, llvm::LLVMContext& context) {
-  Lowered lowered(source, options);
+  auto lowered = std::make_unique<Lowered>(source, options);
   if (options.with_lines) {
-    mlir::PassManager passes(&lowered.context);
+    mlir::PassManager passes(&lowered->context);
     passes.addPass(mlir::LLVM::createDIScopeForLLVMFuncOpPass());
-    run_or_throw(lowered.context, [&] { return passes.run(*lowered.module); });
+    run_or_throw(lowered->context, [&] { return passes.run(*lowered->module); });
   }
   std::unique_ptr<llvm::Module> module;
-  run_or_throw(lowered.context, [&] {
-    module = mlir::translateModuleToLLVMIR(*lowered.module, context, source.name,
+  run_or_throw(lowered->context, [&] {
+    module = mlir::translateModuleToLLVMIR(*lowered->module, context, source.name,
                                            /*disableVerification=*/true);
     return mlir::success(module != nullptr);
   });
@@ -64,7 +59,9 @@ Translation translate(const Source& source, const Options& options, llvm::LLVMCo
   if (llvm::verifyModule(*module, &stream)) {
     fail({source.name}, "this lowers to invalid LLVM IR: {}", llvm::StringRef(faults).trim().str());
   }
-  return {std::move(module), std::move(lowered.kernels)};
+  Translation translation{std::move(module), std::move(lowered->kernels)};
+  if (options.leaks) llvm::BuryPointer(std::move(lowered));
+  return translation;
 }
 
 std::string lowered_text(const Source& source, const Options& options) {

@@ -24,6 +24,7 @@ struct Options {
   bool mark_accesses = false;
   /// Whether the IR says from which line each instruction comes, which takes time.
   bool with_lines = false;
+  bool leaks = false;  ///< as in `CompileOptions`
 };
 
 struct Translation {

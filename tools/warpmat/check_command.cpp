@@ -18,7 +18,8 @@ void check_file(const Request& request) {
   const CompileOptions options = request.compilation.options();
   if (request.uniformity) write_file("-", value_of(describe_uniformity(source, options)));
   const Findings findings = value_of(find_faults(source, options));
-  for (const Diagnostic& warning : findings.warnings) std::fputs(warning.text().c_str(), stderr);
+  for (const Diagnostic& warning : findings.warnings)
+    std::fputs(warning.text("warning").c_str(), stderr);
   for (const Diagnostic& error : findings.errors) {
     if (&error == &findings.errors.back()) throw Error(error);
     std::fputs(error.text().c_str(), stderr);

@@ -23,6 +23,7 @@ struct Request {
 
 void compile_file(const Request& request) {
   CompileOptions options = request.compilation.options();
+  options.leaks = true;
   for (const auto& [name, stage] : stages) {
     if (name == request.emit) options.emit = stage;
   }

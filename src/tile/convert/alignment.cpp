@@ -3,10 +3,10 @@
 #include <bit>
 
 #include <mlir/Dialect/Arith/IR/Arith.h>
-#include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/IR/Matchers.h>
+#include <mlir/Interfaces/FunctionInterfaces.h>
 
 #include "tile/convert/stages.h"
 
@@ -35,18 +35,16 @@ int64_t buffer_alignment_of(Value memref) {
   if (const auto argument = dyn_cast<BlockArgument>(memref)) {
     auto function = dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
     if (!function || !argument.getOwner()->isEntryBlock()) return 0;
-    if (argument.getArgNumber() >= function.getNumArguments()) return buffer_alignment;
+
     const auto given =
         function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), "llvm.align");
     return given ? given.getInt() : is_kernel(function) ? buffer_alignment : 0;
   }
-  if (auto use = memref.getDefiningOp<memref::GetGlobalOp>()) {
-    auto global = SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(use, use.getNameAttr());
-    return global.isExternal() && global.getType().getNumElements() > 0
-               ? global.getAlignment().value_or(0)
-               : buffer_alignment;
-  }
-  return memref.getDefiningOp<gpu::DynamicSharedMemoryOp>() ? buffer_alignment : 0;
+  auto use = memref.getDefiningOp<memref::GetGlobalOp>();
+  if (!use) return 0;
+  return SymbolTable::lookupNearestSymbolFrom<memref::GlobalOp>(use, use.getNameAttr())
+      .getAlignment()
+      .value_or(0);
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ void replace_attributions(gpu::GPUFuncOp function, SymbolTable& symbols) {
                  shared = function.getNumWorkgroupAttributions();
   for (auto [i, buffer] : llvm::enumerate(entry.getArguments().drop_front(first))) {
     const auto type = cast<MemRefType>(buffer.getType());
-    if (!type.hasStaticShape() || !type.getLayout().isIdentity()) {
+    if (!type.hasStaticShape() || type.getNumElements() == 0 || !type.getLayout().isIdentity()) {
       fail(place_of(buffer.getLoc()), "a function's own buffer needs a static shape and no layout");
     }
     function.getContext()->loadDialect<memref::MemRefDialect>();
@@ -135,8 +135,7 @@ void replace_attributions(gpu::GPUFuncOp function, SymbolTable& symbols) {
   entry.eraseArguments(first, entry.getNumArguments() - first);
 }
 
-func::FuncOp to_plain_function(gpu::GPUFuncOp function, SymbolTable& symbols) {
-  replace_attributions(function, symbols);
+func::FuncOp to_plain_function(gpu::GPUFuncOp function) {
   OpBuilder builder(function);
   auto plain = func::FuncOp::create(builder, function.getLoc(), function.getName(),
                                     function.getFunctionType());
@@ -145,12 +144,11 @@ func::FuncOp to_plain_function(gpu::GPUFuncOp function, SymbolTable& symbols) {
     plain->setAttr("gpu.known_block_size", size);
   if (const ArrayAttr attributes = function.getArgAttrsAttr()) plain.setArgAttrsAttr(attributes);
   plain.getBody().takeBody(function.getBody());
-  symbols.erase(function);
-  symbols.insert(plain);
+  function.erase();
   return plain;
 }
 
-void lower_body(Operation* function, SymbolTable& symbols, const Target& target) {
+void lower_body(Operation* function, const Target& target) {
   Emitter out(function, target);
   Launch launch(out, function);
   IRRewriter rewriter(function->getContext());
@@ -166,11 +164,6 @@ void lower_body(Operation* function, SymbolTable& symbols, const Target& target)
     } else if (isa<gpu::BarrierOp>(op)) {
       out.synchronize(Scope::block);
       op->erase();
-    } else if (auto dynamic = dyn_cast<gpu::DynamicSharedMemoryOp>(op)) {
-      const MemRefType type = dynamic.getType();
-      const Value buffer =
-          shared_buffer(rewriter, symbols, dynamic, "dynamic_shared", type.clone({0}), {});
-      rewriter.replaceOpWithNewOp<memref::CastOp>(op, type, buffer);
     }
   }
 }
@@ -190,11 +183,24 @@ void move_to_stack(memref::AllocaOp buffer) {
 
 void lower_gpu_basics(Operation* module, const Target& target) {
   module->getContext()->loadDialect<func::FuncDialect>();
+  for (Operation* function : functions_in(module)) {
+    if (auto own = dyn_cast<gpu::GPUFuncOp>(function)) function = to_plain_function(own);
+    if (!function->getRegion(0).empty()) lower_body(function, target);
+  }
+}
+
+void place_buffers(Operation* module, const Target& target) {
   SymbolTable symbols(module);
-  for (Operation* function : ops_in<FunctionOpInterface>(module)) {
-    if (function->getRegion(0).empty()) continue;
-    if (auto own = dyn_cast<gpu::GPUFuncOp>(function)) function = to_plain_function(own, symbols);
-    lower_body(function, symbols, target);
+  for (Operation* op : ops_in<gpu::GPUFuncOp, gpu::DynamicSharedMemoryOp>(module)) {
+    if (auto dynamic = dyn_cast<gpu::DynamicSharedMemoryOp>(op)) {
+      IRRewriter rewriter(op);
+      const MemRefType type = dynamic.getType();
+      const Value buffer =
+          shared_buffer(rewriter, symbols, dynamic, "dynamic_shared", type.clone({0}), {});
+      rewriter.replaceOpWithNewOp<memref::CastOp>(op, type, buffer);
+    } else {
+      replace_attributions(cast<gpu::GPUFuncOp>(op), symbols);
+    }
   }
   for (Operation* op : ops_in<memref::GlobalOp, memref::AllocaOp>(module)) {
     if (auto global = dyn_cast<memref::GlobalOp>(op)) {

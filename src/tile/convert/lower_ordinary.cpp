@@ -14,9 +14,11 @@
 #include <mlir/Conversion/VectorToSCF/VectorToSCF.h>
 #include <mlir/Dialect/Affine/Transforms/Transforms.h>
 #include <mlir/Dialect/Arith/Transforms/Passes.h>
+#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
 #include <mlir/Dialect/GPU/Transforms/Passes.h>
 #include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/Transforms/Transforms.h>
+#include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/Transforms/LoweringPatterns.h>
 #include <mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
@@ -51,12 +53,14 @@ void load(MLIRContext& context, std::initializer_list<StringRef> dialects) {
   for (const StringRef name : dialects) context.getOrLoadDialect(name);
 }
 
-void rewrite(Operation* module, RewritePatternSet patterns) {
-  if (patterns.getNativePatterns().empty()) return;
+/// Whether there was any pattern to apply.
+bool rewrite(Operation* module, RewritePatternSet patterns) {
+  if (patterns.getNativePatterns().empty()) return false;
   const auto config =
       GreedyRewriteConfig().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);
   // An op that is left over is reported when it cannot be lowered.
   (void)applyPatternsGreedily(module, std::move(patterns), config);
+  return true;
 }
 
 void add_affine_expansions(RewritePatternSet& patterns) {
@@ -97,8 +101,8 @@ void add_math_expansions(RewritePatternSet& patterns) {
   populateMathPolynomialApproximationPatterns(patterns, lacking);
 }
 
-void expand(Operation* module) {
-  const llvm::StringSet<> names = names_in(module);
+/// Whether anything may have changed.
+bool expand(Operation* module, const llvm::StringSet<>& names) {
   RewritePatternSet patterns(module->getContext());
   const bool has_views =
       has_any(names, {"memref.subview", "memref.expand_shape", "memref.collapse_shape"});
@@ -109,7 +113,7 @@ void expand(Operation* module) {
     load(*module->getContext(), {"vector"});
     add_math_expansions(patterns);
   }
-  rewrite(module, std::move(patterns));
+  return rewrite(module, std::move(patterns));
 }
 
 /// MLIR would give each such element a byte of its own, where tiles and launches pack them.
@@ -120,7 +124,8 @@ void refuse_narrow_elements(Operation* module) {
            one_of(memref.getElementTypeBitWidth(), 2U, 4U, 6U);
   };
   for (Operation* op : ops_in(module, [&](Operation* one) {
-         return llvm::any_of(one->getOperandTypes(), is_packed) && !isMemoryEffectFree(one);
+         return llvm::any_of(one->getOperandTypes(), is_packed) &&
+                one->getName().getDialectNamespace() != "tile" && !isMemoryEffectFree(one);
        })) {
     fail(place_of(op->getLoc()),
          "{} cannot reach elements that are packed into bytes; use a tile, or a memref of vectors",
@@ -128,12 +133,59 @@ void refuse_narrow_elements(Operation* module) {
   }
 }
 
-void refuse_what_is_left(Operation* module, const ConversionTarget& legal, const Target& target) {
-  const std::vector<Operation*> left =
-      ops_in(module, [&](Operation* op) { return op != module && !legal.isLegal(op); });
+/// A loop with its test at the bottom, which is the only kind that ptxas unrolls and whose
+/// addresses it turns into running pointers. MLIR's own pattern has the test at the top.
+LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
+  const mlir::Location where = loop.getLoc();
+  Block *before = loop->getBlock(), *first = &loop.getRegion().front(),
+        *last = &loop.getRegion().back();
+  Block* rest = rewriter.splitBlock(before, loop->getIterator());
+  Block* after = rewriter.createBlock(rest, loop.getResultTypes(),
+                                      SmallVector<mlir::Location>(loop.getNumResults(), where));
+  cf::BranchOp::create(rewriter, where, rest);
+  const auto go_on = [&](Value counter, ValueRange carried) {
+    const auto below =
+        loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt;
+    SmallVector<Value> arguments{counter};
+    llvm::append_range(arguments, carried);
+    return cf::CondBranchOp::create(
+        rewriter, where,
+        arith::CmpIOp::create(rewriter, where, below, counter, loop.getUpperBound()), first,
+        arguments, after, carried);
+  };
+  // This branch is made first, so that it converts the body's arguments before one inside does.
+  rewriter.setInsertionPointToEnd(before);
+  go_on(loop.getLowerBound(), loop.getInitArgs());
+  Operation* yield = last->getTerminator();
+  rewriter.setInsertionPointToEnd(last);
+  auto latch = go_on(arith::AddIOp::create(rewriter, where, first->getArgument(0), loop.getStep()),
+                     yield->getOperands());
+  for (const NamedAttribute hint : loop->getAttrs()) {
+    if (hint.getValue().getDialect().getNamespace() == "llvm")
+      latch->setAttr(hint.getName(), hint.getValue());
+  }
+  rewriter.eraseOp(yield);
+
+  rewriter.inlineRegionBefore(loop.getRegion(), after);
+  rewriter.replaceOp(loop, after->getArguments());
+  return success();
+}
+
+/// Removes the casts that cancel out, and fails if any other op is left that is not `legal`.
+void finish(Operation* module, const ConversionTarget& legal, const Target& target) {
+  const Dialect* llvm_dialect = module->getContext()->getLoadedDialect("llvm");
+  std::vector<Operation*> left = ops_in(module, [&](Operation* op) {
+    return op->getDialect() != llvm_dialect && op != module && !legal.isLegal(op);
+  });
+  SmallVector<UnrealizedConversionCastOp> casts, stuck;
+  std::erase_if(left, [&](Operation* op) {
+    if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op)) casts.push_back(cast);
+    return isa<UnrealizedConversionCastOp>(op);
+  });
+  reconcileUnrealizedCasts(casts, &stuck);
+  llvm::append_range(left, stuck);
   if (left.empty()) return;
-  const auto culprit = std::ranges::find_if_not(left, llvm::IsaPred<UnrealizedConversionCastOp>);
-  Operation* op = culprit == left.end() ? left.front() : *culprit;
+  Operation* op = left.front();
   std::string types;
   llvm::raw_string_ostream(types) << FunctionType::get(op->getContext(), op->getOperandTypes(),
                                                        op->getResultTypes());
@@ -144,6 +196,7 @@ void refuse_what_is_left(Operation* module, const ConversionTarget& legal, const
 }  // namespace
 
 void expand_before_tiles(Operation* module, const Target& target) {
+  refuse_narrow_elements(module);
   const llvm::StringSet<> names = names_in(module);
   RewritePatternSet patterns(module->getContext());
   if (names.contains("affine")) add_affine_expansions(patterns);
@@ -160,10 +213,9 @@ void expand_before_tiles(Operation* module, const Target& target) {
 
 void lower_ordinary_ops(Operation* module, const Target& target) {
   MLIRContext& context = *module->getContext();
-  refuse_narrow_elements(module);
-  expand(module);
+  llvm::StringSet<> names = names_in(module);
+  if (expand(module, names)) names = names_in(module);
 
-  const llvm::StringSet<> names = names_in(module);
   LLVMTypeConverter types(&context);
   add_address_spaces(types, target);
   ConversionTarget legal(context);
@@ -178,6 +230,7 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   if (has_any(names, {"scf", "cf"})) {
     load(context, {"cf"});
     populateSCFToControlFlowConversionPatterns(patterns);
+    patterns.add(lower_loop, /*benefit=*/2);
     cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
   }
   if (names.contains("memref"))
@@ -188,11 +241,7 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   if (names.contains("vector")) populateVectorToLLVMConversionPatterns(types, patterns);
   add_vendor_patterns(names, target, types, patterns, legal);
   run_or_throw(context, [&] { return applyPartialConversion(module, legal, std::move(patterns)); });
-
-  SmallVector<UnrealizedConversionCastOp> casts;
-  module->walk([&](UnrealizedConversionCastOp cast) { casts.push_back(cast); });
-  reconcileUnrealizedCasts(casts);
-  refuse_what_is_left(module, legal, target);
+  finish(module, legal, target);
 }
 
 }  // namespace warpmat::tile

@@ -173,16 +173,13 @@ class FunctionLowering {
   }
 
   void mark(std::string_view what, ArrayRef<Value> uniform = {}) {
-    if (options_.mark_accesses) out_.call(formatted("{}{}", check::mark_prefix, what), uniform);
+    if (options_.mark_accesses)
+      out_.call_once(formatted("{}{}", check::mark_prefix, what), uniform);
   }
 
   Window window(const Access& access, std::string_view verb) {
-    const Window found = window_of(out_, access, alignments_, types_);
-    if (options_.mark_accesses) {
-      Values uniform{found.base, found.offset, found.row_step.value, found.col_step.value};
-      for (const Value index : access.indices) uniform.push_back(out_.as(index, out_.integer(64)));
-      mark(verb, uniform);
-    }
+    Window found = window_of(out_, access, alignments_, types_);
+    mark(verb, found.uniform);
     return found;
   }
 
@@ -306,7 +303,8 @@ class FunctionLowering {
 void lower_together(Operation* scope, const Options& options, const LLVMTypeConverter& types) {
   Plan plan(options.target, options.family);
   make_plan(plan, ops_in(scope, is_tile_op));
-  for (Operation* function : ops_in<FunctionOpInterface>(scope)) {
+  for (Operation* function :
+       isa<FunctionOpInterface>(scope) ? std::vector{scope} : functions_in(scope)) {
     if (!function->getRegion(0).empty()) FunctionLowering(function, plan, options, types).run();
   }
   // Nothing may be thrown through the walk that changes the types.
@@ -327,7 +325,7 @@ void lower_together(Operation* scope, const Options& options, const LLVMTypeConv
 void lower_tiles(Operation* module, const Options& options) {
   LLVMTypeConverter types(module->getContext());
   add_address_spaces(types, options.target);
-  const std::vector<Operation*> functions = ops_in<FunctionOpInterface>(module);
+  const std::vector<Operation*> functions = functions_in(module);
   const bool tiles_cross_calls = llvm::any_of(functions, [](Operation* op) {
     auto function = cast<FunctionOpInterface>(op);
     return llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<MatrixType>) ||

@@ -1,16 +1,34 @@
 #include "tile/convert/stages.h"
 
 #include <mlir/IR/Diagnostics.h>
+#include <mlir/Interfaces/FunctionInterfaces.h>
 
 #include "support/error.h"
 
 namespace warpmat::tile {
+
+void lower_device_code(mlir::Operation* module, const Options& options) {
+  convert_gpu_mma(module);
+  convert_contractions(module);
+  expand_before_tiles(module, options.target);
+  place_buffers(module, options.target);
+  lower_gpu_basics(module, options.target);
+  lower_nvgpu_products(module, options.target);
+  lower_tiles(module, options);
+  lower_ordinary_ops(module, options.target);
+  describe_kernels(module, options.target);
+}
 
 Location place_of(mlir::Location location) {
   const auto place = location->findInstanceOf<mlir::FileLineColLoc>();
   if (!place) return {};
   return {place.getFilename().str(), static_cast<int>(place.getLine()),
           static_cast<int>(place.getColumn())};
+}
+
+std::vector<mlir::Operation*> functions_in(mlir::Operation* module) {
+  const auto functions = module->getRegion(0).getOps<mlir::FunctionOpInterface>();
+  return {functions.begin(), functions.end()};
 }
 
 bool is_kernel(mlir::Operation* function) {

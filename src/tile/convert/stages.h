@@ -32,13 +32,20 @@ void convert_contractions(mlir::Operation* module);
 
 /// Affine ops and the gpu dialect's reductions become simpler ops.
 void expand_before_tiles(mlir::Operation* module, const Target& target);
-void lower_tiles(mlir::Operation* module, const Options& options);
+/// Workgroup memory becomes aligned globals, and private memory the stack.
+void place_buffers(mlir::Operation* module, const Target& target);
 /// Functions, indices and barriers of the gpu dialect.
 void lower_gpu_basics(mlir::Operation* module, const Target& target);
+/// nvgpu.mma.sync, of which MLIR lowers only some types.
+void lower_nvgpu_products(mlir::Operation* module, const Target& target);
+void lower_tiles(mlir::Operation* module, const Options& options);
 /// Every other op, by MLIR's own patterns.
 void lower_ordinary_ops(mlir::Operation* module, const Target& target);
 /// Kernels get the target's calling convention, and their block size in its terms.
 void describe_kernels(mlir::Operation* module, const Target& target);
+
+/// All of the above, from `convert_gpu_mma` on.
+void lower_device_code(mlir::Operation* module, const Options& options);
 
 /// Calls of matrix intrinsics become the ops that the nvvm dialect has for them.
 void raise_to_nvvm_ops(mlir::Operation* module);
@@ -50,6 +57,7 @@ void raise_to_nvvm_ops(mlir::Operation* module);
 inline constexpr int buffer_alignment = 16;
 
 Location place_of(mlir::Location location);
+std::vector<mlir::Operation*> functions_in(mlir::Operation* module);
 bool is_kernel(mlir::Operation* function);
 /// Where a memref with this memory space lies. Private memory is `Space::local`.
 Space space_of(mlir::Attribute memory_space);

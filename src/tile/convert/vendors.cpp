@@ -9,6 +9,7 @@
 #include <mlir/Dialect/AMDGPU/Utils/Chipset.h>
 #include <mlir/Dialect/LLVMIR/NVVMDialect.h>
 #include <mlir/Dialect/NVGPU/IR/NVGPUDialect.h>
+#include <mlir/IR/TypeUtilities.h>
 #include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h>
@@ -18,8 +19,11 @@
 #include <mlir/Dialect/AMDGPU/IR/AMDGPUDialect.h.inc>
 
 #include "catalog/catalog.h"
+#include "catalog/query.h"
 #include "support/error.h"
 #include "tile/convert/stages.h"
+#include "tile/dialect/dialect.h"
+#include "tile/emit/fragment.h"
 
 namespace warpmat::tile {
 
@@ -64,6 +68,51 @@ void describe_kernel(LLVM::LLVMFuncOp kernel, const Target& target) {
                              {"amdgpu-flat-work-group-size", formatted("{0},{0}", threads)}));
   kernel.setPassthroughAttr(attributes.getArrayAttr(passed));
   if (!is_nvidia) kernel.setReqdWorkGroupSizeAttr(size);
+}
+
+const catalog::Form& form_of(nvgpu::MmaSyncOp op, const Target& target) {
+  const auto format = [&](Value matrix) {
+    const Elem own = format_of(getElementTypeOrSelf(matrix)).value_or(Elem::pred);
+    return own == Elem::f32 && matrix != op.getMatrixC() && op.getTf32Enabled() ? Elem::tf32 : own;
+  };
+  const auto [m, n, k] = op.getMmaShapeAsArray();
+  const catalog::Shape shape{static_cast<int>(m), static_cast<int>(n), static_cast<int>(k)};
+  const catalog::ProductTypes types{format(op.getMatrixA()), format(op.getMatrixB()),
+                                    format(op.getMatrixC())};
+  std::vector<const catalog::Form*> forms =
+      catalog::select({.family = "mma", .product = types, .shape = shape});
+  // As in MLIR's own lowering, integers saturate.
+  std::erase_if(forms, [&](const catalog::Form* form) {
+    return form->shape != shape || form->intrinsics.empty() || form->arithmetic.sparse ||
+           form->arithmetic.scale_block > 0 || form->arithmetic.satfinite != is_int(types.a);
+  });
+  const Location where = place_of(op.getLoc());
+  if (forms.empty()) {
+    fail(where, "no mma.sync of the shape {} multiplies {} by {} into {}{}", shape, types.a,
+         types.b, types.d, types.a == Elem::f32 ? "; f32 needs the attribute tf32Enabled" : "");
+  }
+  if (!forms.front()->runs_on(target))
+    fail(where, "{}", catalog::why_none_runs(forms.front()->name, forms, target));
+  return *forms.front();
+}
+
+/// Each row of an operand of nvgpu.mma.sync is one register, or two for the sums.
+void lower_product(nvgpu::MmaSyncOp op, const Target& target, const LLVMTypeConverter& types) {
+  const catalog::Form& form = form_of(op, target);
+  Emitter out(op->getParentOfType<FunctionOpInterface>(), target);
+  out.move_before(op);
+  const auto rows_of = [&](Value matrix) {
+    const auto type = cast<LLVM::LLVMArrayType>(types.convertType(matrix.getType()));
+    const Value array = out.as(matrix, type);
+    Values rows(type.getNumElements());
+    for (size_t i = 0; i < rows.size(); ++i) rows[i] = out.extract(array, i, type.getElementType());
+    return rows;
+  };
+  const Values a = rows_of(op.getMatrixA()), b = rows_of(op.getMatrixB()),
+               c = rows_of(op.getMatrixC());
+  const Values d = execute(out, form, {{"a", a}, {"b", b}, {"c", c}}, c.front().getType());
+  op.replaceAllUsesWith(out.as(out.build(types.convertType(op.getType()), d), op.getType()));
+  op.erase();
 }
 
 NVVM::MMATypes nvvm_type(Elem type) { return *NVVM::symbolizeMMATypes(name_of(type)); }
@@ -157,6 +206,12 @@ void add_vendor_patterns(const llvm::StringSet<>& names, const Target& target,
   for (std::unique_ptr<RewritePattern>& pattern : for_gpu.getNativePatterns()) {
     const std::optional<OperationName> root = pattern->getRootKind();
     if (root && one_of(root->getDialectNamespace(), "gpu", "cf")) patterns.add(std::move(pattern));
+  }
+}
+
+void lower_nvgpu_products(Operation* module, const Target& target) {
+  for (Operation* op : ops_in<nvgpu::MmaSyncOp>(module)) {
+    lower_product(cast<nvgpu::MmaSyncOp>(op), target, LLVMTypeConverter(op->getContext()));
   }
 }
 

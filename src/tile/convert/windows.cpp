@@ -1,8 +1,9 @@
 #include "tile/convert/windows.h"
 
-#include <mlir/Conversion/LLVMCommon/MemRefBuilder.h>
 #include <mlir/Conversion/LLVMCommon/TypeConverter.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
+#include <mlir/Interfaces/LoopLikeInterface.h>
 
 #include "support/error.h"
 #include "tile/convert/stages.h"
@@ -50,6 +51,26 @@ void check_bounds(const Emitter& out, const Access& access, const Window& window
   }
 }
 
+Value without_constant_term(Value index) {
+  auto sum = index.getDefiningOp<arith::AddIOp>();
+  return sum && getConstantIntValue(sum.getRhs()) ? sum.getLhs() : index;
+}
+
+/// Adds `index * step` to the way to a window, each term of a sum to the part where it belongs.
+void add_to_way(Emitter& out, Window& window, Value index, Value step, int depth = 4) {
+  if (auto sum = index.getDefiningOp<arith::AddIOp>(); sum && depth > 0) {
+    for (const Value term : sum.getOperands()) add_to_way(out, window, term, step, depth - 1);
+    return;
+  }
+  const Value distance = out.apply(Binary::mul, out.as(index, out.integer(64)), step);
+  Operation* around = out.builder().getBlock()->getParentOp();
+  Operation* loop =
+      isa<LoopLikeOpInterface>(around) ? around : around->getParentOfType<LoopLikeOpInterface>();
+  const bool moves = loop != nullptr && loop->isAncestor(index.getParentBlock()->getParentOp());
+  Value& part = out.known(distance) ? window.fixed : moves ? window.moving : window.steady;
+  part = out.apply(Binary::add, part, distance);
+}
+
 }  // namespace
 
 bool Access::operator==(const Access& other) const {
@@ -75,31 +96,35 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
          "a tile lies in global or workgroup memory, which a warp shares, but this memref is {}",
          is_private(access.memref) ? "private to each thread" : "in another space");
   }
-  MemRefDescriptor descriptor(out.as(access.memref, lowered));
-  const mlir::Location where = access.memref.getLoc();
+  // The fields of a descriptor are two pointers, the offset, the sizes and the strides.
+  const Value descriptor = out.as(access.memref, lowered);
   const auto [strides, start] = type.getStridesAndOffset();
   const auto amount = [&](Value index) {
     return Amount{out.as(index, out.integer(64)), alignments.divisor(index)};
   };
+  const auto number = [&](int64_t fixed, ArrayRef<int64_t> field) {
+    return ShapedType::isDynamic(fixed) ? out.field(descriptor, field) : out.i64(fixed);
+  };
+  Window window{.base = out.field(descriptor, 1),
+                .space = space,
+
+                .moving = out.i64(0),
+                .fixed = out.i64(0),
+                .alignment_bits = alignments.element_alignment(access.memref, access.indices)};
+  const int64_t scalars = scalars_per_element(type);
+  window.steady = out.apply(Binary::mul, number(start, 2), scalars);
+  window.uniform = {window.base, window.steady};
   SmallVector<Amount> steps;
-  Value offset =
-      ShapedType::isDynamic(start) ? descriptor.offset(out.builder(), where) : out.i64(start);
-  for (const auto [dim, stride] : llvm::enumerate(strides)) {
-    steps.push_back({ShapedType::isDynamic(stride) ? descriptor.stride(out.builder(), where, dim)
-                                                   : out.i64(stride),
+  for (const auto [dim, index] : llvm::enumerate(access.indices)) {
+    steps.push_back({number(strides[dim], {4, static_cast<int64_t>(dim)}),
                      alignments.stride_divisor(access.memref, dim)});
-    offset =
-        out.apply(Binary::add, offset,
-                  out.apply(Binary::mul, amount(access.indices[dim]).value, steps.back().value));
+    add_to_way(out, window, index, out.apply(Binary::mul, steps.back().value, scalars));
+    window.uniform.push_back(out.as(without_constant_term(index), out.integer(64)));
   }
   if (access.stride) steps = {amount(access.stride), {out.i64(1)}};
-
-  Window window{.base = descriptor.alignedPtr(out.builder(), where),
-                .space = space,
-                .offset = out.apply(Binary::mul, offset, scalars_per_element(type)),
-                .alignment_bits = alignments.element_alignment(access.memref, access.indices),
-                .row_step = steps[steps.size() - 2],
-                .col_step = steps.back()};
+  window.row_step = steps[steps.size() - 2];
+  window.col_step = steps.back();
+  window.uniform.push_back(window.row_step.value);
   if (access.transpose) std::swap(window.row_step, window.col_step);
   if (!access.extent.empty()) {
     window.rows = amount(access.extent[0]);

@@ -82,9 +82,12 @@ void change_types(Operation* root, function_ref<Type(Type, mlir::Location)> chan
   const auto change_each = [&](ValueRange values) {
     for (Value value : values) value.setType(change(value.getType(), value.getLoc()));
   };
-  root->walk([&](Block* block) { change_each(block->getArguments()); });
   root->walk([&](Operation* op) {
     change_each(op->getResults());
+    if (op->getNumRegions() == 0) return;
+    for (Region& region : op->getRegions()) {
+      for (Block& block : region) change_each(block.getArguments());
+    }
     auto function = dyn_cast<FunctionOpInterface>(op);
     if (function && isa<FunctionType>(function.getFunctionType())) {
       const auto changed = [&](ArrayRef<Type> types) {

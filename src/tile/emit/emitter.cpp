@@ -75,14 +75,15 @@ struct Emitter::State {
   }
 
   /// The value of a pure op, which `kind` tells from others with these operands.
-  Value pure(int kind, Value left, Value right, function_ref<Value()> make) {
-    if (!invariant.contains(left) || !invariant.contains(right)) return make();
-    Value& cached = computed[{kind, left, right}];
-    return cached ? cached : cached = at_entry(make);
+  Value pure(const void* kind, Value left, Value right, function_ref<Value()> make) {
+    const bool is_invariant = invariant.contains(left) && invariant.contains(right);
+    Value& cached = computed[{is_invariant ? nullptr : ops.getBlock(), kind, left, right}];
+    return cached ? cached : cached = is_invariant ? at_entry(make) : make();
   }
 
   Value binary(Binary op, Value left, Value right) {
-    return pure(static_cast<int>(op), left, right, [&]() -> Value {
+    static constexpr std::array<char, static_cast<size_t>(Binary::equal) + 1> kinds{};
+    return pure(&kinds[static_cast<size_t>(op)], left, right, [&]() -> Value {
       switch (op) {
         case Binary::add: return create<LLVM::AddOp>(left, right);
         case Binary::mul: return create<LLVM::MulOp>(left, right);
@@ -115,10 +116,11 @@ struct Emitter::State {
   Operation* last_at_entry = nullptr;
   Value lane;
   DenseSet<Value> invariant;
+  DenseSet<std::pair<Block*, uint64_t>> calls;
   DenseMap<std::pair<Type, uint64_t>, Value> constants;
   DenseMap<Value, int64_t> values_of_constants;
   DenseMap<Type, Value> zeros;
-  DenseMap<std::tuple<int, Value, Value>, Value> computed;
+  DenseMap<std::tuple<Block*, const void*, Value, Value>, Value> computed;
 };
 
 Emitter::Emitter(Operation* function, const Target& target)
@@ -192,10 +194,12 @@ Value Emitter::resize(Value integer_value, int bits) {
   if (const std::optional<uint64_t> value = known(integer_value)) {
     return constant(*value & llvm::maskTrailingOnes<uint64_t>(from), integer(bits));
   }
-  return state_->pure(-bits, integer_value, integer_value, [&]() -> Value {
-    if (bits < from) return state_->create<LLVM::TruncOp>(integer(bits), integer_value);
-    return state_->create<LLVM::ZExtOp>(integer(bits), integer_value);
-  });
+  return state_->pure(integer(bits).getAsOpaquePointer(), integer_value, integer_value,
+                      [&]() -> Value {
+                        if (bits < from)
+                          return state_->create<LLVM::TruncOp>(integer(bits), integer_value);
+                        return state_->create<LLVM::ZExtOp>(integer(bits), integer_value);
+                      });
 }
 
 Value Emitter::bitcast(Value value, Type type) {
@@ -214,7 +218,9 @@ Value Emitter::as(Value value, Type type) {
   if (APInt number; type.isSignlessInteger() && matchPattern(value, m_ConstantInt(&number))) {
     return constant(number.getSExtValue(), type);
   }
-  return state_->create<UnrealizedConversionCastOp>(type, value).getResult(0);
+  return state_->pure(type.getAsOpaquePointer(), value, {}, [&] {
+    return state_->create<UnrealizedConversionCastOp>(type, value).getResult(0);
+  });
 }
 
 Value Emitter::extract(Value whole, int index, Type part) {
@@ -223,6 +229,11 @@ Value Emitter::extract(Value whole, int index, Type part) {
     return state_->create<LLVM::ExtractElementOp>(whole, i32(index));
   }
   return state_->create<LLVM::ExtractValueOp>(part, whole, ArrayRef<int64_t>{index});
+}
+
+Value Emitter::field(Value whole, ArrayRef<int64_t> path) {
+  return state_->pure(builder().getDenseI64ArrayAttr(path).getAsOpaquePointer(), whole, {},
+                      [&] { return state_->create<LLVM::ExtractValueOp>(whole, path); });
 }
 
 Value Emitter::build(Type whole, ArrayRef<Value> parts) {
@@ -240,8 +251,10 @@ Value Emitter::build(Type whole, ArrayRef<Value> parts) {
 
 Value Emitter::advance(Value pointer, Value count, int element_bits) {
   if (known(count) == 0) return pointer;
-  return state_->create<LLVM::GEPOp>(pointer.getType(), integer(element_bits), pointer,
-                                     ValueRange(count));
+  const Type element = integer(element_bits);
+  return state_->pure(element.getAsOpaquePointer(), pointer, count, [&] {
+    return state_->create<LLVM::GEPOp>(pointer.getType(), element, pointer, ValueRange(count));
+  });
 }
 
 Value Emitter::load(Type type, Value pointer, int alignment) {
@@ -293,7 +306,12 @@ Value Emitter::assembly(std::string_view text, std::string_view constraints, Typ
       .getRes();
 }
 
-void Emitter::call(std::string_view name, ArrayRef<Value> arguments) {
+void Emitter::call_once(std::string_view name, ArrayRef<Value> arguments) {
+  if (!state_->calls
+           .insert({builder().getBlock(),
+                    llvm::hash_combine(StringRef(name), llvm::hash_combine_range(arguments))})
+           .second)
+    return;
   const auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder().getContext()), {},
                                                 /*isVarArg=*/true);
   state_->declare_once(name, [&] { state_->create<LLVM::LLVMFuncOp>(StringRef(name), type); });

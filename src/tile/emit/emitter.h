@@ -45,9 +45,9 @@ class Types {
   mlir::MLIRContext* context_;
 };
 
-/// Writes ops of the llvm dialect into one function. It keeps MLIR's large headers out of the rest
-/// of the lowering, folds constants, and computes once, at the function's entry, whatever depends
-/// only on the lane.
+/// Writes ops of the llvm dialect into one function, each block from top to bottom. It keeps MLIR's
+/// large headers out of the rest of the lowering, folds constants, repeats no arithmetic within a
+/// block, and computes at the function's entry whatever depends only on the lane.
 class Emitter : public Types {
  public:
   Emitter(mlir::Operation* function, const Target& target);
@@ -78,6 +78,8 @@ class Emitter : public Types {
 
   /// Of a vector, array or structure.
   Value extract(Value whole, int index, Type part);
+  /// Of nested structures and arrays.
+  Value field(Value whole, llvm::ArrayRef<int64_t> path);
   Value build(Type whole, llvm::ArrayRef<Value> parts);
 
   Value advance(Value pointer, Value count, int element_bits);
@@ -93,8 +95,8 @@ class Emitter : public Types {
   Value intrinsic(std::string_view name, Type result, llvm::ArrayRef<Value> arguments = {});
   Value assembly(std::string_view text, std::string_view constraints, Type result,
                  llvm::ArrayRef<Value> arguments);
-  /// Calls an external function that returns nothing.
-  void call(std::string_view name, llvm::ArrayRef<Value> arguments);
+  /// Calls an external function that returns nothing, unless the block has made this call before.
+  void call_once(std::string_view name, llvm::ArrayRef<Value> arguments);
 
   Value lane();
   /// The scalar `value` of another lane.

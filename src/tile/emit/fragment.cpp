@@ -42,8 +42,8 @@ Values regroup(Emitter& out, llvm::ArrayRef<Value> values, Type to) {
 }
 
 Type ir_type(Emitter& out, catalog::IrType type) {
-  const bool is_flag = type.element == Elem::pred;
-  return Types::vector(is_flag ? out.integer(1) : out.scalar(type.element), type.count);
+  const int width = bits(type.element);
+  return Types::vector(width < 8 ? out.integer(width) : out.scalar(type.element), type.count);
 }
 
 Values ir_values(Emitter& out, const Operand& operand, NamedOperands operands) {

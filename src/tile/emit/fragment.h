@@ -39,8 +39,6 @@ Value offset_along(Emitter& out, const catalog::Digits& digits, catalog::Dim dim
 /// A row and a column, each an i32.
 struct Coordinates {
   Value row, col;
-
-  bool operator==(const Coordinates&) const = default;
 };
 
 /// Where an element lies in its tile: a part that differs by lane, and one that does not.

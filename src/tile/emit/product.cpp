@@ -38,14 +38,27 @@ Fragment with_zero_padding(Emitter& out, const Fragment& factor) {
   return pack(out, held, elements);
 }
 
+/// Integers of 4 bits, for a unit that takes none.
+Fragment as_bytes(Emitter& out, const Fragment& factor) {
+  Tile tile = factor.distribution.tile;
+  Values elements = unpack(out, factor);
+  if (std::exchange(tile.element, Elem::s8) == Elem::s4) {
+    for (Value& element : elements) element = out.apply(add, out.apply(bit_xor, element, 8), -8);
+  }
+  return pack(out, factor.distribution.adapted_to(tile), elements);
+}
+
 /// Tiles that `operand` can take, and whose sum is `factor`.
 std::vector<Fragment> terms_of(Emitter& out, const Fragment& factor, const Distribution& taken,
                                const catalog::Operand& operand) {
-  std::vector<Fragment> terms{redistribute(out, factor, taken)};
+  const Elem given = factor.distribution.tile.element;
+  const bool is_widened = bits(given) < bits(taken.tile.element);
+  std::vector<Fragment> terms{
+      redistribute(out, is_widened ? as_bytes(out, factor) : factor, taken)};
   if (operand.type == Elem::tf32) {
     for (Value& word : terms.front().words) word = round_to_tf32(out, word);
   }
-  if (factor.distribution.tile.element != taken.tile.element) {
+  if (given == Elem::u8 && taken.tile.element == Elem::s8) {
     // A unit that takes only signed bytes gets u as (u - 128) + 64 + 64.
     for (Value& word : terms.front().words) word = out.apply(bit_xor, word, 0x8080'8080);
     terms.insert(terms.end(), 2, Fragment{taken, Values(taken.words(), out.i32(0x4040'4040))});

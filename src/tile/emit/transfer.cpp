@@ -34,7 +34,6 @@ class Transfer {
     const bool is_contiguous = major_ == Major::row || out.known(window.row_step.value) == 1;
     alignment_bits_ =
         is_contiguous ? std::min(window.alignment_bits, stride().multiple_of * bits_) : 1;
-    if (bits_ >= 8) origin_ = out.advance(window.base, window.offset, bits_);
   }
 
   Fragment run() && {
@@ -74,22 +73,25 @@ class Transfer {
                       out_.apply(mul, out_.resize(at.col, 64), window_.col_step.value));
   }
   Value distance(Position at) {
-    return out_.apply(add, out_.apply(mul, window_.row_step.value, at.row),
-                      out_.apply(mul, window_.col_step.value, at.col));
+    const Value in_tile = out_.apply(add, out_.apply(mul, window_.row_step.value, at.row),
+                                     out_.apply(mul, window_.col_step.value, at.col));
+    return out_.apply(add, in_tile, window_.fixed);
+  }
+  std::array<Value, 4> way_to(Coordinates by_lane, Position fixed) {
+    return {window_.steady, distance(by_lane), window_.moving, distance(fixed)};
   }
   Value bit_offset(Coordinates by_lane, Position fixed) {
-    const Value elements = out_.apply(add, window_.offset, distance(by_lane));
-    return out_.apply(mul, out_.apply(add, elements, distance(fixed)), bits_);
+    Value elements = out_.i64(0);
+    for (const Value part : way_to(by_lane, fixed)) elements = out_.apply(add, elements, part);
+    return out_.apply(mul, elements, bits_);
   }
   Value byte_at(Value bit) { return out_.advance(window_.base, out_.apply(shr, bit, 3), 8); }
 
   Value address(Coordinates by_lane, Position fixed) {
     if (bits_ < 8) return byte_at(bit_offset(by_lane, fixed));
-    if (by_lane != last_lane_part_) {
-      last_lane_part_ = by_lane;
-      lane_origin_ = out_.advance(origin_, distance(by_lane), bits_);
-    }
-    return out_.advance(lane_origin_, distance(fixed), bits_);
+    Value pointer = window_.base;
+    for (const Value part : way_to(by_lane, fixed)) pointer = out_.advance(pointer, part, bits_);
+    return pointer;
   }
 
   /// How many rows and columns may be touched.
@@ -176,13 +178,18 @@ class Transfer {
         Coordinates at =
             turned(Coordinates{offset_along(out_, digits, Dim::row, out_.lane()), out_.i32(0)});
         const Value block = offset_along(out_, digits, Dim::block, out_.lane());
+        Position from = word_origin(first);
         for (int i = 1; i < count; ++i) {
-          const Position from = word_origin(first), to = word_origin(first + i);
+          from = {std::min(from.row, word_origin(first + i).row),
+                  std::min(from.col, word_origin(first + i).col)};
+        }
+        for (int i = 0; i < count; ++i) {
+          const Position to = word_origin(first + i);
           const Value is_mine = out_.resize(out_.apply(equal, block, i), 32);
           at = {out_.apply(add, at.row, out_.apply(mul, is_mine, to.row - from.row)),
                 out_.apply(add, at.col, out_.apply(mul, is_mine, to.col - from.col))};
         }
-        move_with(*form, first, count, address(at, word_origin(first)));
+        move_with(*form, first, count, address(at, from));
       }
     }
     return true;
@@ -238,7 +245,7 @@ class Transfer {
     if (length < per_word) return false;
 
     const int count = length / per_word, bytes = length * bits_ / 8;
-    const Type part = word_.isIntOrFloat() ? word_ : out_.integer(32);
+    const Type part = word_.isIntOrFloat() || count == 1 ? word_ : out_.integer(32);
     const Type run = Types::vector(part, count);
     const std::vector<Site> all = sites(out_, held());
     const Coordinates bounds = limits();
@@ -323,8 +330,6 @@ class Transfer {
   Type word_;
   Major major_;
   int64_t alignment_bits_;  ///< of the start of every row in memory
-  Value origin_, lane_origin_;
-  Coordinates last_lane_part_;
 };
 
 }  // namespace

@@ -16,10 +16,15 @@ struct Amount {
 struct Window {
   Value base;
   Space space = Space::generic;
-  Value offset;                ///< from `base` to the first element
+  /// The way from `base` to the first element, in parts: what stays the same while the innermost
+  /// loop runs, what does not, and a constant. Added in this order, with a lane's own distance
+  /// after the first, they leave one addition in the loop, and that is shared by neighbouring
+  /// tiles.
+  Value steady, moving, fixed;
   int64_t alignment_bits = 1;  ///< of the first element's address
   Amount row_step, col_step;
   Amount rows, cols;  ///< how much of the tile is there; null if all of it is
+  Values uniform;     ///< what it is computed from, none of which may differ by lane
 };
 
 /// Moves a tile with the widest accesses that the window's alignment allows, among which are the

@@ -20,7 +20,7 @@ std::vector<ProductTypes> stand_ins(ProductTypes wanted) {
   std::vector<ProductTypes> all{wanted};
   const auto [a, b, d] = wanted;
   if (a == Elem::f32 && b == Elem::f32) all.push_back({Elem::tf32, Elem::tf32, d});
-  if (one_of(Elem::u8, a, b) && is_int(a) && is_int(b) && bits(a) == bits(b)) {
+  if (is_int(a) && is_int(b) && std::max(bits(a), bits(b)) <= 8) {
     all.push_back({Elem::s8, Elem::s8, d});
   }
   if (rounds_from(d, Elem::f32)) {
@@ -64,7 +64,9 @@ std::optional<Elem> sum_type(Elem a, Elem b) {
   if (!is_new) return entry->second;
   for (const Elem d : {Elem::f32, Elem::s32, Elem::f64}) {
     for (const ProductTypes types : stand_ins({a, b, d})) {
-      if (!catalog::select({.product = types}).empty()) return entry->second = d;
+      if (std::ranges::count(catalog::select({.product = types}), Meaning::matmul_add,
+                             &Form::meaning) > 0)
+        return entry->second = d;
     }
   }
   return std::nullopt;

@@ -1,0 +1,1 @@
+warpmat_program(warpmat-opt warpmat_tile MLIROptLib MLIRTransforms)
