@@ -51,8 +51,9 @@ enum class Device : uint8_t {
 };
 
 struct RunOptions {
-  std::string target;  ///< "sm_90a" and the like
-  std::string ptx;     ///< as for `compile`
+  std::string target;       ///< "sm_90a" and the like
+  std::string ptx, family;  ///< as for `compile`
+  int wave = 0;             ///< likewise
   Device device = Device::automatic;
   std::string kernel;  ///< may be empty if there is only one
   /// One to three sizes. Empty: what the kernel requires, or else one block of one warp.
@@ -71,10 +72,10 @@ struct InstructionStats {
 };
 
 struct RunReport {
-  std::string device;   ///< "the simulator", or the GPU's name
-  std::string printed;  ///< by the kernel's printf, block by block
-  std::vector<Note> notes;
-  uint64_t instructions = 0;  ///< executed by warps, on the simulator
+  std::string device;              ///< "the simulator", or the GPU's name
+  std::string printed;             ///< by the kernel's printf, block by block
+  std::vector<std::string> notes;  ///< on arithmetic that is only assumed
+  uint64_t instructions = 0;       ///< executed by warps, on the simulator
   std::vector<InstructionStats> stats;
 };
 

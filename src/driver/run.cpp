@@ -1,9 +1,10 @@
 #include "warpmat/run.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "driver/run_arguments.h"
+#include "driver/run_source.h"
+#include "gpu/gpu.h"
 #include "sim/sim.h"
 #include "support/error.h"
 #include "support/few.h"
@@ -81,30 +82,46 @@ Launch shape_launch(const sim::Function& kernel, const Target& target, const Run
   return launch;
 }
 
+/// The card to run on, if any. Unasked, only one that rounds as the target does is taken.
+std::optional<gpu::Card> choose_card(const Target& target, const RunOptions& options) {
+  const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
+  const bool needs_simulator = options.simulator.stats || options.simulator.max_steps > 0;
+  const bool is_asked_for = options.device == Device::gpu;
+  if (is_asked_for && !is_nvidia)
+    refuse("--on gpu is for NVIDIA's chips, and {} runs only on the simulator", target.chip);
+  if (is_asked_for && needs_simulator) refuse("--stats and --max-steps need --on sim");
+  if (options.device == Device::simulator || !is_nvidia || needs_simulator) return std::nullopt;
+
+  Result<std::vector<gpu::Card>> cards = attempt(gpu::cards);
+  if (!cards) return is_asked_for ? throw Error(cards.error()) : std::nullopt;
+  const auto same = std::ranges::find(*cards, info(target.chip).sm, &gpu::Card::sm);
+  if (same != cards->end()) return *same;
+  return is_asked_for ? std::optional(cards->front()) : std::nullopt;
+}
+
 }  // namespace
 
 Result<RunReport> run(const Source& source, std::span<const Argument> arguments,
                       const RunOptions& options) {
   return attempt([&] {
-    const Target target = parse_target(options.target, options.ptx);
-    const bool is_ptx =
-        lower_case(std::filesystem::path(source.name).extension().string()) == ".ptx";
-    Compiled compiled;
-    Source made;
-    if (!is_ptx) {
-      compiled = value_of(
-          compile(source, {.target = options.target, .ptx = options.ptx, .emit = Emit::ptx}));
-      made = {source.name + " (as PTX)", std::move(compiled.code)};
-    }
-    const sim::Module module = sim::read_ptx(is_ptx ? source : made);
+    const driver::Runnable code =
+        lower_case(source.name).ends_with(".ptx")
+            ? driver::Runnable{source, parse_target(options.target, options.ptx, options.wave)}
+            : driver::compile_to_run(source, {.target = options.target,
+                                              .ptx = options.ptx,
+                                              .family = options.family,
+                                              .wave = options.wave});
+    const sim::Module module = sim::read_ptx(code.ptx);
     const sim::Function& kernel = choose_kernel(module, source.name, options.kernel);
-    const auto written = std::ranges::find(compiled.kernels, kernel.name, &Kernel::name);
+    const auto written = std::ranges::find(code.kernels, kernel.name, &Kernel::name);
 
-    Launch launch = shape_launch(kernel, target, options);
-    driver::bind_arguments(module, kernel, written == compiled.kernels.end() ? nullptr : &*written,
+    Launch launch = shape_launch(kernel, code.target, options);
+    driver::bind_arguments(module, kernel, written == code.kernels.end() ? nullptr : &*written,
                            arguments, launch);
-    if (options.device == Device::gpu) fail({}, "there is no GPU");
-    return sim::simulate(module, target, launch, options.simulator);
+    const std::optional<gpu::Card> card = choose_card(code.target, options);
+    if (!card) return sim::simulate(module, code.target, launch, options.simulator);
+    gpu::run(*card, code.ptx, launch);
+    return RunReport{.device = card->name};
   });
 }
 

@@ -100,7 +100,9 @@ class Binder {
     if (const auto* map = std::get_if<TensorMap>(&argument)) {
       if (!may_be_pointer && parameter.bytes != tensor_map_bytes)
         refuse("argument {} cannot be a tensor map", index_);
-      launch_.arguments.emplace_back(tensor_map(*map));
+      TensorMapRequest request = tensor_map(*map);
+      request.by_value = !may_be_pointer;
+      launch_.arguments.emplace_back(std::move(request));
     } else if (const auto* array = std::get_if<Array>(&argument)) {
       if (may_be_pointer)
         return void(launch_.arguments.emplace_back(BufferAddress{buffer(*array)}));

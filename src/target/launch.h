@@ -47,6 +47,7 @@ struct TensorMapRequest {
   std::vector<uint64_t> sizes;
   std::vector<uint32_t> box;
   int swizzle_bytes = 0;
+  bool by_value = true;  ///< or else the parameter points at the map
 };
 
 /// The value of one PTX parameter.

@@ -18,7 +18,7 @@ struct CommandLine {
   std::string file, device, grid, cluster, block, vectors;
   std::vector<std::string> arguments, saves;
   RunOptions run;
-  long threads = 0, max_steps = 0;
+  long wave = 0, threads = 0, max_steps = 0;
   bool allows_races = false;
 };
 
@@ -123,6 +123,7 @@ RunReport launch(const Source& source, const Arguments& arguments, const Command
   options.device = line.device == "sim"   ? Device::simulator
                    : line.device == "gpu" ? Device::gpu
                                           : Device::automatic;
+  options.wave = static_cast<int>(std::clamp(line.wave, -1L, 1024L));
   options.grid = numbers(line.grid, ',', "--grid");
   options.cluster = numbers(line.cluster, ',', "--cluster");
   options.block = numbers(line.block, ',', "--block");
@@ -159,8 +160,8 @@ void run_kernel(const CommandLine& line) {
   const RunReport report = launch(source, arguments, line);
   write_file("-", line.run.simulator.stats ? report.printed + stats_table(report) : report.printed);
   write_files(outputs);
-  for (const Note& note : report.notes)
-    std::fputs(formatted("note: {}\n", note.message).c_str(), stderr);
+  for (const std::string& note : report.notes)
+    std::fputs(formatted("note: {}\n", note).c_str(), stderr);
   std::fputs(formatted("ran on {}\n", report.device).c_str(), stderr);
 }
 
@@ -175,6 +176,9 @@ void declare_run(Command command) {
                  "a.npy:box=64x32:swizzle=64");
   command.required("-t,--target", line.run.target, "The chip, such as sm_90a");
   command.option("--ptx", line.run.ptx, "The PTX version to compile for");
+  command.option("--family", line.run.family,
+                 "The instructions that multiply tiles, as for compile");
+  command.option("--wave", line.wave, "32 or 64, on the AMD chips that have both");
   command.choice("--on", line.device, {"sim", "gpu"},
                  "Where to run; by default on a GPU if it is the target's chip");
   command.option("--kernel", line.run.kernel, "The kernel, if the file has several");

@@ -16,12 +16,12 @@ inline constexpr uint32_t f32_sign = 0x8000'0000, f32_infinity = 0x7f80'0000;
 inline constexpr uint32_t f32_nan = 0x7fff'ffff;
 
 [[gnu::always_inline]] inline float as_float(uint32_t bits) { return std::bit_cast<float>(bits); }
-[[gnu::always_inline]] inline uint32_t as_bits(float value) {
+[[gnu::always_inline]] constexpr uint32_t as_bits(float value) {
   return std::bit_cast<uint32_t>(value);
 }
 
 /// 2^exponent, for an exponent that a normal double has.
-inline double power_of_two(int exponent) {
+constexpr double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<uint64_t>(exponent + 1023) << 52);
 }
 
@@ -57,29 +57,29 @@ struct Narrowing {
 /// A floating-point format of up to 32 bits. Bits above the format's own are ignored.
 class Format {
  public:
-  explicit Format(Elem type) {
+  constexpr explicit Format(Elem type) {
     const ElemInfo& facts = info(type);
-    fraction_bits_ = facts.fraction_bits;
-    padding_ = type == Elem::tf32 ? 13 : 0;
-    min_exponent = (fraction_bits_ > 0 ? 1 : 0) - facts.bias;
-    magnitude_ = (1U << (facts.exponent_bits + fraction_bits_)) - 1;
-    sign_ = facts.has_sign ? magnitude_ + 1 : 0;
-    rebias_ = static_cast<float>(power_of_two(127 - facts.bias));
-    least_ = fraction_bits_ == 0 ? as_bits(static_cast<float>(power_of_two(-facts.bias))) : 0;
+    fraction_bits = facts.fraction_bits;
+    padding = type == Elem::tf32 ? 13 : 0;
+    min_exponent = (fraction_bits > 0 ? 1 : 0) - facts.bias;
+    magnitude_mask = (1U << (facts.exponent_bits + fraction_bits)) - 1;
+    sign_bit = facts.has_sign ? magnitude_mask + 1 : 0;
+    rebias = static_cast<float>(power_of_two(127 - facts.bias));
+    least_ = fraction_bits == 0 ? as_bits(static_cast<float>(power_of_two(-facts.bias))) : 0;
     const bool is_ieee = facts.specials == Specials::ieee;
-    infinity_ = is_ieee ? magnitude_ >> fraction_bits_ << fraction_bits_ : ~0U;
-    largest_ = is_ieee ? infinity_ - 1 : magnitude_ - (facts.specials == Specials::nan_all_ones);
-    lone_nan_ = facts.specials == Specials::nan_negative_zero ? sign_ : ~0U;
+    infinity_ = is_ieee ? magnitude_mask >> fraction_bits << fraction_bits : ~0U;
+    largest = is_ieee ? infinity_ - 1 : magnitude_mask - (facts.specials == Specials::nan_all_ones);
+    lone_nan_ = facts.specials == Specials::nan_negative_zero ? sign_bit : ~0U;
   }
 
   [[gnu::always_inline]] float decode(uint32_t bits) const {
-    bits = bits >> padding_ & (sign_ | magnitude_);
-    const uint32_t magnitude = bits & magnitude_;
+    bits = bits >> padding & (sign_bit | magnitude_mask);
+    const uint32_t magnitude = bits & magnitude_mask;
     uint32_t value =
-        std::max(as_bits(as_float(magnitude << (23 - fraction_bits_)) * rebias_), least_);
+        std::max(as_bits(as_float(magnitude << (23 - fraction_bits)) * rebias), least_);
     value = magnitude == infinity_ ? f32_infinity : value;
-    value |= (bits & sign_) != 0 ? f32_sign : 0;
-    const bool is_nan = (magnitude > largest_ && magnitude != infinity_) || bits == lone_nan_;
+    value |= (bits & sign_bit) != 0 ? f32_sign : 0;
+    const bool is_nan = (magnitude > largest && magnitude != infinity_) || bits == lone_nan_;
     return as_float(is_nan ? f32_nan : value);
   }
 
@@ -90,7 +90,7 @@ class Format {
     const int exponent = std::max(static_cast<int>(bits >> 23), 1);
     const uint32_t significand = bits - ((exponent - 1) << 23);
     const int above_least = exponent - 127 - min_exponent;
-    const int dropped = std::min(23 - fraction_bits_ + std::max(-above_least, 0), 26);
+    const int dropped = std::min(23 - fraction_bits + std::max(-above_least, 0), 26);
 
     const bool is_nearest = how.rounding == Rounding::rn;
     const bool is_outward = how.rounding == (is_negative ? Rounding::rm : Rounding::rp);
@@ -98,20 +98,23 @@ class Format {
     const uint32_t all = (1U << dropped) - 1;
     const uint32_t increment = is_nearest ? all / 2 + tie : is_outward ? all : 0;
     uint32_t magnitude =
-        (std::max(above_least, 0) << fraction_bits_) + ((significand + increment) >> dropped);
+        (std::max(above_least, 0) << fraction_bits) + ((significand + increment) >> dropped);
 
     const bool overflows = (is_nearest || is_outward || bits == f32_infinity) && !how.finite;
-    magnitude = magnitude > largest_ ? largest_ + (overflows ? 1 : 0) : magnitude;
-    return (bits > f32_infinity ? magnitude_ : magnitude | (is_negative ? sign_ : 0)) << padding_;
+    magnitude = magnitude > largest ? largest + (overflows ? 1 : 0) : magnitude;
+    return (bits > f32_infinity ? magnitude_mask : magnitude | (is_negative ? sign_bit : 0))
+           << padding;
   }
 
   int min_exponent;  ///< of a normal number
+  int fraction_bits;
+  int padding;  ///< the unused bits below a tf32
+  uint32_t sign_bit, magnitude_mask, largest;
+  float rebias;  ///< from its exponent, in an f32's place, to its value
 
  private:
-  int fraction_bits_, padding_;
-  uint32_t sign_, magnitude_, largest_, infinity_, lone_nan_;
+  uint32_t infinity_, lone_nan_;
   uint32_t least_;  ///< ue8m0 has no zero
-  float rebias_;
 };
 
 }  // namespace warpmat::sim

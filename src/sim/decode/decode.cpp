@@ -70,7 +70,7 @@ class Decoder {
       : program_(program),
         declared_(declared_target(*program.module, program.target)),
         build_(program, host_vectors(options.vectors)),
-        link_(build_, kernel, launch.buffers.size()),
+        link_(build_, kernel, launch),
         counts_(options.stats) {}
 
   void decode_all() {
@@ -126,10 +126,11 @@ class Decoder {
       if (changes_guard) predicate = build_.copy(predicate);
       build_.begin(site, is_negated ? Guard::if_false : Guard::if_true, predicate);
     }
-    const Opcode* opcode = find_opcode(in);
+    static constexpr Opcode amd_matrix{"", decode_matrix};
+    const Opcode* opcode = in.name.starts_with("v_") ? &amd_matrix : find_opcode(in);
     if (opcode == nullptr) in.not_covered();
     check_available(in);
-    for (const std::string_view qualifier : split(opcode->name.substr(in.name.size()), '.')) {
+    for (const std::string_view qualifier : split(opcode->name, '.')) {
       in.take(qualifier);
     }
     if (!accumulators_.empty() && !one_of(in.name, "mov", "wgmma"))

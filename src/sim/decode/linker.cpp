@@ -28,11 +28,12 @@ uint64_t literal_bits(const Operand& literal, Type type) {
   return Format(type.elem == Elem::bf16 ? Elem::bf16 : Elem::f16).encode(narrowed_to_odd(value));
 }
 
-Linker::Linker(Builder& builder, const Function& kernel, size_t arguments)
+Linker::Linker(Builder& builder, const Function& kernel, const Launch& launch)
     : builder_(builder),
       program_(builder.program),
       module_(*program_.module),
-      first_global_(arguments) {
+      launch_(launch),
+      first_global_(launch.buffers.size()) {
   for (const size_t index : kernel.parameters) {
     const Variable& parameter = module_.variables[index];
     const uint64_t offset =
@@ -67,7 +68,28 @@ Slot Linker::preset(std::string_view name, Preset how, bool is_wide) {
   return found->second;
 }
 
+/// The address of what AMD's runtime tells a kernel about its launch: HSA's dispatch packet, or the
+/// hidden arguments of code object 5.
+Slot Linker::runtime_record(std::string_view name) {
+  constexpr size_t record_bytes = 256;
+  if (const auto found = specials_.find(name); found != specials_.end()) return found->second;
+  std::vector<std::byte>& memory = program_.constant_memory;
+  const size_t start = (memory.size() + record_bytes - 1) & -record_bytes;
+  memory.resize(start + record_bytes);
+  const bool is_packet = name == "%dispatch_packet";
+  for (const int axis : {0, 1, 2}) {
+    const uint16_t threads = launch_.block[axis];
+    const uint32_t extent = launch_.grid[axis] * (is_packet ? threads : 1);
+    std::memcpy(&memory[start + (is_packet ? 4 : 12) + 2 * axis], &threads, sizeof threads);
+    std::memcpy(&memory[start + (is_packet ? 12 : 0) + 4 * axis], &extent, sizeof extent);
+  }
+  return specials_[name] = builder_.constant(constant_start + start);
+}
+
 std::optional<Slot> Linker::special_register(std::string_view name) {
+  if (vendor_of(program_.target.chip) == Vendor::amd &&
+      one_of(name, "%dispatch_packet", "%implicit_arguments"))
+    return runtime_record(name);
   if (name == "WARP_SZ") return builder_.constant(program_.target.wave);
   if (one_of(name, "%clock", "%clock64", "%globaltimer", "%globaltimer_lo")) {
     // Time is the count of instructions, so that every run reads the same.

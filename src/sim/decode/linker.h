@@ -11,8 +11,7 @@ namespace warpmat::sim {
 /// Gives registers, variables and functions their places, each when it is first used.
 class Linker {
  public:
-  /// `arguments` is the number of allocations that come before the module's variables.
-  Linker(Builder& builder, const Function& kernel, size_t arguments);
+  Linker(Builder& builder, const Function& kernel, const Launch& launch);
 
   /// Makes `routine` the one whose registers and frame are being laid out.
   void enter(Routine& routine) { routine_ = &routine; }
@@ -37,13 +36,15 @@ class Linker {
 
  private:
   Slot preset(std::string_view name, Preset how, bool is_wide);
+  Slot runtime_record(std::string_view name);
   uint64_t place(const Variable& variable);
   uint64_t initial_value(const Operand& value, Type type);
 
   Builder& builder_;
   Program& program_;
   const Module& module_;
-  size_t first_global_;
+  const Launch& launch_;
+  size_t first_global_;  ///< the allocations before it are the arguments'
   Routine* routine_ = nullptr;
   std::unordered_map<const Symbol*, std::unordered_map<std::string_view, std::array<Slot, 2>>>
       registers_;

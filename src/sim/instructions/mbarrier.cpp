@@ -172,6 +172,7 @@ void MbarrierUse::track(Memory& memory) const {
 
 void MbarrierUse::track(AgentKind queue) const {
   AsyncQueue& work = warp_.queue(queue);
+  barrier_->arriving.join(warp_.known);
   barrier_->arriving.advance(work.agent, std::exchange(work.open, warp_.cluster->tick()));
 }
 

@@ -33,7 +33,8 @@ Grid::Grid(Program& decoded, const Launch& request, const SimulatorOptions& sett
       allocations(launch.buffers),
       constant_memory(decoded.constant_memory),
       wanted_(clusters.count()),
-      counts_(options.stats ? program.sites.size() : 0) {
+      counts_(options.stats ? program.sites.size() : 0),
+      notes_(program.notes) {
   for (GlobalVariable& variable : decoded.globals) {
     allocations.push_back({variable.name, variable.bytes});
   }
@@ -45,7 +46,7 @@ Grid::Grid(Program& decoded, const Launch& request, const SimulatorOptions& sett
 
 void Grid::write_parameters() {
   parameters.resize(program.parameter_bytes);
-  const Function& kernel = *program.routines.front().function;
+
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     std::byte* const place = parameters.data() + program.parameter_offsets[i];
     const auto put = [&](const auto& value) { std::memcpy(place, &value, sizeof value); };
@@ -55,8 +56,9 @@ void Grid::write_parameters() {
     } else if (const auto* address = std::get_if<BufferAddress>(&argument)) {
       put(address_map::allocation_start(address->buffer));
     } else {
-      const TensorDescriptor map = describe_tensor(std::get<TensorMapRequest>(argument));
-      if (program.module->variables[kernel.parameters[i]].bytes == sizeof map) {
+      const auto& request = std::get<TensorMapRequest>(argument);
+      const TensorDescriptor map = describe_tensor(request);
+      if (request.by_value) {
         put(map);
         continue;
       }
@@ -84,8 +86,9 @@ RunReport Grid::run() {
   }
   if (failure_) std::rethrow_exception(failure_);
 
-  RunReport report{
-      .device = "the simulator", .notes = program.notes, .instructions = instructions_};
+  RunReport report{.device = "the simulator", .instructions = instructions_};
+  notes_.erase("");
+  report.notes.assign(notes_.begin(), notes_.end());
   for (const auto& [cluster, text] : printed_) report.printed += text;
   for (uint32_t site = 0; site < counts_.size(); ++site) {
     const auto [executions, bank_conflicts, sectors] = counts_[site];
@@ -165,6 +168,11 @@ void Grid::record_failure(uint64_t cluster, std::exception_ptr failure) {
   wanted_ = cluster;
   failure_ = std::move(failure);
   oldest_changed_.notify_all();
+}
+
+void Grid::note(const std::string& message) {
+  const std::lock_guard lock(mutex_);
+  notes_.insert(message);
 }
 
 void Grid::check_wanted(uint64_t cluster) const {

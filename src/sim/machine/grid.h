@@ -33,6 +33,9 @@ class Grid {
   void check_wanted(uint64_t cluster) const;
   void wait_until_oldest(uint64_t cluster);
 
+  /// Adds to what the user is told about the results, unless it is empty.
+  void note(const std::string& message);
+
   const Program& program;
   const Launch& launch;
   const SimulatorOptions& options;
@@ -63,6 +66,7 @@ class Grid {
   uint64_t instructions_ = 0;
   std::map<uint64_t, std::string> printed_;
   std::vector<SiteCounts> counts_;
+  std::set<std::string> notes_;
 };
 
 }  // namespace warpmat::sim

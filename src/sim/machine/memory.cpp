@@ -143,8 +143,9 @@ void Memory::fail_race(int lane, uint32_t offset, bool writes, Conflict conflict
   const std::string_view earlier_verb = conflict.earlier_wrote ? "write" : "read";
   std::vector<Note> notes;
   if (earlier.site != Stamp::unknown_site) {
-    const std::string by_lane =
-        earlier.lane == Stamp::whole_warp ? "" : formatted(", lane {}", int{earlier.lane});
+    const std::string by_lane = earlier.lane == Stamp::whole_warp
+                                    ? ""
+                                    : formatted(", lane {}", static_cast<int>(earlier.lane));
     notes.push_back(warp_.program->quote(
         earlier.site, formatted("the other is in {}{}, at", owner->name(), by_lane)));
   }

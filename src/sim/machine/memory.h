@@ -50,7 +50,8 @@ class Memory {
   [[gnu::always_inline]] const std::byte* read(int lane, uint64_t address, uint32_t size) {
     const uint64_t offset = reach(lane, address, size, size, false);
     if (shadow_ != nullptr) {
-      watch(lane, offset, size, false, [&](auto... piece) { shadow_->read(piece..., by_); });
+      watch(lane, offset, size, false,
+            [&](const auto&... piece) __attribute__((always_inline)) { shadow_->read(piece...); });
     }
     return region_.bytes + offset;
   }
@@ -60,8 +61,8 @@ class Memory {
     std::byte* const to = region_.bytes + offset;
     if (shadow_ != nullptr) {
       const bool is_new = std::memcmp(to, from, size) != 0;
-      watch(lane, offset, size, true, [&](auto... piece) {
-        is_new ? shadow_->write(piece..., by_) : shadow_->rewrite(piece..., by_);
+      watch(lane, offset, size, true, [&](const auto&... piece) __attribute__((always_inline)) {
+        is_new ? shadow_->write(piece...) : shadow_->rewrite(piece...);
       });
     }
     std::memcpy(to, from, size);
@@ -85,9 +86,11 @@ class Memory {
   template <class Check>
   [[gnu::always_inline]] void watch(int lane, uint32_t offset, uint32_t size, bool writes,
                                     Check check) {
-    by_.stamp.lane = by_.warp.lane = lane | lane_override_;
+    Accessor by = by_;
+    by.stamp.lane = by.warp.lane = lane | lane_override_;
     try {
-      for (uint32_t done = 0; done < size; done += 16) check(offset + done, std::min(size, 16U));
+      for (uint32_t done = 0; done < size; done += 16)
+        check(offset + done, std::min(size, 16U), by);
     } catch (const Conflict& conflict) {
       fail_race(lane, offset, writes, conflict);
     }

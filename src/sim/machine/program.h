@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "sim/read/module.h"
@@ -116,8 +117,8 @@ struct Program {
   uint32_t static_shared_bytes = 0, dynamic_shared_alignment = 16;
 
   bool has_dynamic_shared = false;
-  bool grows_stack = false;  ///< with alloca
-  std::vector<Note> notes;   ///< what the user should know about the results
+  bool grows_stack = false;     ///< with alloca
+  std::set<std::string> notes;  ///< what the user should know about the results
 
   /// Where a site is in the program's own source if the PTX says, or else in the PTX.
   Location locate(uint32_t site) const;

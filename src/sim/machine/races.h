@@ -31,10 +31,10 @@ struct Stamp {
   static constexpr int most_agents = 1024;
   static constexpr uint32_t unknown_site = 0xffff;
 
-  Time time = 0;
-  uint16_t agent : 10 = 0;
-  uint16_t lane : 6 = 0;
-  uint16_t site = 0;
+  uint64_t time : 32 = 0;
+  uint64_t agent : 10 = 0;
+  uint64_t lane : 6 = 0;
+  uint64_t site : 16 = 0;
 };
 
 /// Who is accessing, and what has happened before.
@@ -44,7 +44,7 @@ struct Accessor {
   const Clock* known = nullptr;
   Time start = 0;  ///< stamps up to this are of earlier blocks
 
-  bool follows(Stamp earlier) const {
+  [[gnu::always_inline]] bool follows(Stamp earlier) const {
     if (earlier.time <= start) return true;
     if (earlier.agent != warp.agent) return earlier.time <= known->of(earlier.agent);
     return earlier.time != warp.time || earlier.lane == warp.lane ||
@@ -64,7 +64,7 @@ class Shadow {
   void resize(size_t bytes);
 
   /// Each throws a `Conflict` if the access is a race.
-  void read(uint32_t offset, uint32_t size, const Accessor& by) {
+  [[gnu::always_inline]] void read(uint32_t offset, uint32_t size, const Accessor& by) {
     visit(offset, size, [&](Cell& cell) {
       if (!by.follows(cell.write)) throw Conflict{cell.write, true};
       if (cell.read.agent != by.stamp.agent) cell.other_read = cell.read;
@@ -72,7 +72,7 @@ class Shadow {
     });
   }
 
-  void write(uint32_t offset, uint32_t size, const Accessor& by) {
+  [[gnu::always_inline]] void write(uint32_t offset, uint32_t size, const Accessor& by) {
     visit(offset, size, [&](Cell& cell) {
       if (!by.follows(cell.write)) throw Conflict{cell.write, true};
       if (!by.follows(cell.read)) throw Conflict{cell.read, false};
@@ -101,12 +101,13 @@ class Shadow {
   };
 
   template <class Visitor>
-  void visit(uint32_t offset, uint32_t size, Visitor visitor) {
+  [[gnu::always_inline]] void visit(uint32_t offset, uint32_t size, Visitor visitor) {
     const uint32_t chunk = offset / chunk_bytes;
     if (size < grains_[chunk]) split(chunk, size);
     const uint32_t grain = grains_[chunk];
-    if (grain == chunk_bytes) return visitor(whole_[chunk]);
-    for (uint32_t at = offset; at < offset + size; at += grain) visitor(piece(at));
+    for (uint32_t at = offset; at < offset + size; at += grain) {
+      visitor(grain == chunk_bytes ? whole_[chunk] : piece(at));
+    }
   }
 
   /// Cells of words lie together, since few kernels go below them.

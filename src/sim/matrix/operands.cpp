@@ -1,6 +1,7 @@
 #include "sim/matrix/operands.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "catalog/catalog.h"
 #include "support/error.h"
@@ -42,6 +43,11 @@ std::optional<Written> match(const Statement& statement, const Form& form,
 }
 
 std::optional<Written> match(const Statement& statement, const Form& form) {
+  if (form.vendor() == Vendor::amd) {  // written with every operand, in the catalogue's order
+    std::vector<uint8_t> all(form.operands.size());
+    std::iota(all.begin(), all.end(), 0);
+    return match(statement, form, {.operands = all});
+  }
   for (const catalog::Syntax& syntax : form.syntaxes) {
     if (std::optional written = match(statement, form, syntax)) return written;
   }
@@ -50,39 +56,27 @@ std::optional<Written> match(const Statement& statement, const Form& form) {
 
 const Form& form_of(Instruction& in) {
   const std::string_view opcode = in.statement.opcode;
-  return *in.build.shared(std::string(opcode), [&] {
+  const std::vector<const Form*>& named = in.build.shared(std::string(opcode), [&] {
     Result<std::vector<const Form*>> forms =
         attempt([&] { return catalog::look_up(opcode, in.ptx_target); });
-    if (forms) return forms->front();
+    if (forms) return *forms;
     Diagnostic reason = forms.error();
     reason.where = in.build.program.module->locate(in.statement.at);
     reason.blame = Diagnostic::Blame::input;
     throw Error(std::move(reason));
   });
+  // Rows that share a name differ in the constants that give their formats.
+  const auto has_these_constants = [&](const Form* form) {
+    return std::ranges::equal(
+        form->operands, in.statement.operands, [](const auto& wanted, const Operand& given) {
+          return wanted.legal.size() != 1 || wanted.legal[0] == static_cast<int>(given.number);
+        });
+  };
+  const auto found = std::ranges::find_if(named, has_these_constants);
+  return found == named.end() ? *named.front() : **found;
 }
-
-struct FragmentWords;
 
 }  // namespace
-
-void Fragment::read(const Warp& warp, const Rearrangement& plan, uint32_t* to) const {
-  uint32_t* const words = scratch<FragmentWords>(slots_.size() * 2 * warp.lanes);
-  uint32_t* next = words;
-  for (const Slot slot : slots_) {
-    for (int i = 0; i < warp.lanes << slot.is_wide; i += 32, next += 32)
-      std::memcpy(next, warp.row(slot) + i, 32 * sizeof *next);
-  }
-  plan(words, to);
-}
-
-void Fragment::write(const Warp& warp, const Rearrangement& plan, const uint32_t* from) const {
-  uint32_t* next = scratch<FragmentWords>(plan.result_words());
-  plan(from, next);
-  for (const Slot slot : slots_) {
-    for (int i = 0; i < warp.lanes << slot.is_wide; i += 32, next += 32)
-      std::memcpy(warp.row(slot) + i, next, 32 * sizeof *next);
-  }
-}
 
 MatrixInstruction::MatrixInstruction(Instruction& written) : in(written), form(form_of(written)) {
   std::optional<Written> matched = match(in.statement, form);
@@ -117,7 +111,7 @@ Fragment MatrixInstruction::fragment(std::string_view name) {
     slots.push_back(wanted.access == catalog::Access::in ? in.source(item, type)
                                                          : in.result(item, type));
   }
-  return Fragment(std::move(slots));
+  return {std::move(slots), in.build.program.target.wave};
 }
 
 Slot MatrixInstruction::value(std::string_view name) {
@@ -186,12 +180,14 @@ std::string MatrixInstruction::key() const {
 catalog::Numerics MatrixInstruction::numerics(Elem a, Elem b, Elem d) const {
   Program& program = in.build.program;
   const catalog::Numerics rule = catalog::numerics(form, program.target.chip, a, b, d);
-  if (rule.evidence != catalog::Evidence::assumed) return rule;
-  const std::string message = formatted("how {} rounds in {} is not known; the simulator uses {}",
-                                        program.target.chip, form.name, rule.stand_in);
-  if (std::ranges::count(program.notes, message, &Note::message) == 0)
-    program.notes.push_back({.message = message});
+  program.notes.insert(assumption(form, program.target.chip, rule));
   return rule;
+}
+
+std::string assumption(const Form& form, Chip chip, const catalog::Numerics& rule) {
+  if (rule.evidence != catalog::Evidence::assumed) return "";
+  return formatted("how {} rounds in {} is not known; the simulator uses {}", chip, form.name,
+                   rule.stand_in);
 }
 
 }  // namespace warpmat::sim

@@ -10,20 +10,6 @@
 
 namespace warpmat::sim {
 
-/// The registers of a fragment. Read out, they are words in the order [register][lane].
-class Fragment {
- public:
-  Fragment() = default;
-  explicit Fragment(std::vector<Slot> slots) : slots_(std::move(slots)) {}
-
-  /// Both go through a buffer of the thread's own, which the next use overwrites.
-  void read(const Warp& warp, const Rearrangement& plan, uint32_t* to) const;
-  void write(const Warp& warp, const Rearrangement& plan, const uint32_t* from) const;
-
- private:
-  std::vector<Slot> slots_;
-};
-
 /// Words of the calling thread's own, aligned for vectors. Each `Tag` has a different buffer.
 template <class Tag>
 uint32_t* scratch(size_t words) {
@@ -73,6 +59,9 @@ class MatrixInstruction {
 
   std::map<std::string_view, const Operand*> written_;
 };
+
+/// What to tell the user about a rule. Empty unless it is only assumed.
+std::string assumption(const catalog::Form& form, Chip chip, const catalog::Numerics& rule);
 
 void decode_product(MatrixInstruction& matrix);
 void decode_tile_transfer(MatrixInstruction& matrix);

@@ -91,6 +91,12 @@ class Planner {
   Elem type_of(std::string_view name) const {
     const Elem type =
         name.size() == 1 ? matrix_.form.matrix(name).type : matrix_.operand(name).type;
+    if (name.starts_with("scale_")) {
+      const int format = setting(formatted("scale_format_{}", name.back()));
+      if (format == 1)
+        matrix_.in.reject(matrix_.in.statement.at, "the simulator does not cover factors of e5m3");
+      return format == 2 ? Elem::ue4m3 : type;
+    }
     if (info(type).kind != ElemKind::either_int) return type;
     const bool has_sign = setting(formatted("signed_{}", name)) != 0;
     return bits(type) == 8 ? (has_sign ? Elem::s8 : Elem::u8) : (has_sign ? Elem::s4 : Elem::u4);
@@ -188,7 +194,7 @@ struct ProductStep {
 
     read_inputs(warp, a_words, b_words, stored);
     if (warp.uniform(uses_c, "operand that keeps or drops D") != 0) {
-      c.read(warp, plan.c, c_words);
+      plan.c(warp, c, c_words);
     } else {
       std::fill_n(c_words, panels * plan.c_words, 0);
     }
@@ -211,7 +217,7 @@ struct ProductStep {
                 block > 0 ? a_factors + i * plan.a_words / block : nullptr, b_factors},
                warp.cluster->grid.vectors);
     }
-    d.write(warp, plan.d, c_words);
+    plan.d(warp, c_words, d);
     if (in_flight) warp.row(*in_flight)[0] = warp.queue(AgentKind::wgmma).open;
   }
 
@@ -220,15 +226,15 @@ struct ProductStep {
     struct Positions;
     uint32_t* const kept =
         stored != nullptr ? scratch<Kept>(plan.panels() * plan.a_words) : a_words;
-    if (!shared_a) a.read(warp, plan.a, kept);
+    if (!shared_a) plan.a(warp, a, kept);
     if (shared_b) {
       read_shared(warp, kept, b_words);
     } else {
-      b.read(warp, plan.b, b_words);
+      plan.b(warp, b, b_words);
     }
     if (stored == nullptr) return;
     uint32_t* const positions = scratch<Positions>(plan.meta.result_words());
-    meta.read(warp, plan.meta, positions);
+    plan.meta(warp, meta, positions);
     expand_sparse(warp, kept, positions, plan.panels() * plan.product.k, plan.group, plan.slot_bits,
                   a_words, stored);
   }
@@ -265,7 +271,7 @@ struct ProductStep {
                                choice.second));
     }
     uint32_t* const words = scratch<Tag>(found->second.result_words());
-    given.factors.read(warp, found->second, words);
+    found->second(warp, given.factors, words);
     return words;
   }
 };

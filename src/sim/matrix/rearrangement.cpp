@@ -3,30 +3,87 @@
 #include <algorithm>
 #include <map>
 
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
 #include "sim/machine/vectors.h"
 
 namespace warpmat::sim {
 
-[[gnu::always_inline]] inline void Rearrangement::apply(const Rearrangement& plan,
-                                                        const uint32_t* from, uint32_t* to) {
-  using Words = uint32_t __attribute__((vector_size(64)));
-  const auto load = [](const Vector& vector) { return __builtin_bit_cast(Words, vector); };
-  for (const Strip& strip : plan.strips_) {
-    Words words;
-#pragma GCC unroll 16
-    for (int i = 0; i < lanes; ++i) words[i] = from[strip.words[i]];
-    for (const Part& part : strip.parts) {
-      Words& result = reinterpret_cast<Words*>(to)[part.vector];
-      const Words moved = (words >> load(part.down) & load(part.mask)) << load(part.up);
-      result = part.is_first ? moved : result | moved;
+namespace {
+
+using Words = uint32_t __attribute__((vector_size(64)));
+
+}  // namespace
+
+Fragment::Fragment(std::vector<Slot> slots, int lanes) : slots_(std::move(slots)) {
+  for (Slot slot : slots_) {
+    for (int words = 0; words < lanes << slot.is_wide; words += row_words) {
+      rows_.push_back(slot);
+      slot.offset += row_words * sizeof(uint32_t);
     }
   }
+}
+
+struct Rearrangement::OneByOne {
+  template <class From>
+  [[gnu::always_inline]] static void gather(const Strip& strip, From from, Words& words) {
+#pragma GCC unroll 16
+    for (int i = 0; i < lanes; ++i) {
+      words[i] =
+          from.row(strip.words[i] / Fragment::row_words)[strip.words[i] % Fragment::row_words];
+    }
+  }
+};
+
+#ifdef __x86_64__
+/// A row is two vectors, from which one instruction picks any words. No portable code says that.
+struct Rearrangement::ByPermutes {
+  template <class From>
+  [[gnu::target("avx512f")]] static void gather(const Strip& strip, From from, Words& words) {
+    const __m512i picks = _mm512_load_si512(&strip.words);
+    __m512i all = picks;
+    for (const auto [index, mask] : std::span(strip.sources.data(), strip.source_count)) {
+      const uint32_t* const row = from.row(index);
+      all = _mm512_mask2_permutex2var_epi32(_mm512_load_si512(row), all, mask,
+                                            _mm512_load_si512(row + lanes));
+    }
+    words = __builtin_bit_cast(Words, all);
+  }
+};
+#endif
+
+template <class Gather, class From, class To>
+[[gnu::always_inline]] inline void Rearrangement::apply(const Rearrangement& plan, From from,
+                                                        To to) {
+  const auto load = [](const Vector& vector) { return __builtin_bit_cast(Words, vector); };
+  const Part* part = plan.parts_.data();
+  for (const Strip& strip : plan.strips_) {
+    Words words{};
+    Gather::gather(strip, from, words);
+    for (const Part* const end = part + strip.part_count; part < end; ++part) {
+      Words& result = reinterpret_cast<Words*>(to.row(part->vector / 2))[part->vector % 2];
+      const Words moved = (words >> load(part->down) & load(part->mask)) << load(part->up);
+      result = part->is_first ? moved : result | moved;
+    }
+  }
+}
+
+template <class From, class To>
+auto Rearrangement::choose(HostVectors vectors) -> void (*)(const Rearrangement&, From, To) {
+#ifdef __x86_64__
+  if (vectors == HostVectors::avx512)
+    return with_avx512<apply<ByPermutes, From, To>, const Rearrangement&, From, To>;
+#endif
+  return compiled_for<apply<OneByOne, From, To>, const Rearrangement&, From, To>(vectors);
 }
 
 Rearrangement::Rearrangement(std::span<const Field> fields, size_t result_words,
                              HostVectors vectors)
     : result_vectors_((result_words + lanes - 1) / lanes),
-      apply_(compiled_for<apply, const Rearrangement&, const uint32_t*, uint32_t*>(vectors)) {
+      read_(choose<InRegisters, InArray>(vectors)),
+      write_(choose<InArray, InRegisters>(vectors)) {
   // The pieces of each word of the result, none of which crosses a word on either side.
   std::vector<std::vector<Field>> pieces(this->result_words());
   for (Field field : fields) {
@@ -75,7 +132,11 @@ Rearrangement::Rearrangement(std::span<const Field> fields, size_t result_words,
       part.is_first = !is_started[part.vector];
       is_started[part.vector] = true;
     }
-    strips_.push_back({sources, std::move(parts)});
+    Strip& strip = strips_.emplace_back(Strip{sources, 0, static_cast<uint32_t>(parts.size())});
+    std::map<uint16_t, uint16_t> words_by_row;
+    for (int i = 0; i < lanes; ++i) words_by_row[sources[i] / Fragment::row_words] |= 1 << i;
+    for (const auto [row, words] : words_by_row) strip.sources[strip.source_count++] = {row, words};
+    parts_.insert(parts_.end(), parts.begin(), parts.end());
   }
 }
 

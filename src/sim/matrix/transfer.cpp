@@ -34,7 +34,7 @@ void transfer(Warp& warp, const catalog::Form& form, Space space, const Fragment
     }
   };
   if (form.memory.writes) {
-    registers.read(warp, plan, words);
+    plan(warp, registers, words);
     ++warp.cluster->changes;
   }
   if (bytes % 16 == 0 && form.memory.alignment % 16 == 0) {
@@ -42,7 +42,7 @@ void transfer(Warp& warp, const catalog::Form& form, Space space, const Fragment
   } else {
     move_lines(std::integral_constant<int, 4>());
   }
-  if (!form.memory.writes) registers.write(warp, plan, words);
+  if (!form.memory.writes) plan(warp, words, registers);
 }
 
 const Rearrangement& plan_transfer(MatrixInstruction& matrix, size_t words,
@@ -126,8 +126,8 @@ void decode_transpose(MatrixInstruction& matrix) {
   const auto run = [words, &plans, a = matrix.fragment("a"), d = matrix.fragment("d")](Warp& warp) {
     if (!warp.converge_all()) return;
     uint32_t* const packed = scratch<Packed>(words);
-    a.read(warp, plans.first, packed);
-    d.write(warp, plans.second, packed);
+    plans.first(warp, a, packed);
+    plans.second(warp, packed, d);
   };
   matrix.in.build.emit(run, Flow::control);
 }

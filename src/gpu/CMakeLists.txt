@@ -1,0 +1,1 @@
+warpmat_part(gpu USES warpmat_target ${CMAKE_DL_LIBS})

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "sim/matrix/operands.h"
+
+namespace warpmat::sim {
+
+/// A place in a block's tensor memory.
+struct TensorAddress {
+  uint32_t lane, column;
+
+  static TensorAddress of(uint64_t word) {
+    return {static_cast<uint32_t>(word >> 16 & 0xffff), static_cast<uint32_t>(word & 0xffff)};
+  }
+};
+
+/// The cell at `at`, after checking that all of `lanes` by `columns` from there are allocated.
+/// The next column is `TensorMemory::lanes` cells on.
+uint32_t* tensor_cells(const Warp& warp, Block& block, TensorAddress at, uint32_t lanes,
+                       uint32_t columns);
+
+/// Notes that the tensor core writes these columns, which nobody may load before a commit says so.
+void mark_written(Warp& warp, Block& block, uint32_t first_column, uint32_t columns);
+
+/// The blocks that an instruction of this .cta_group works on.
+std::span<Block> blocks_of_group(const Warp& warp, int cta_group);
+
+/// Makes what `memory` reads part of the work that the next tcgen05.commit tracks.
+void read_as_tensor_core(Warp& warp, Memory& memory);
+
+void decode_tensor_transfer(MatrixInstruction& matrix);
+void decode_tensor_copy(MatrixInstruction& matrix);
+void decode_tensor_product(MatrixInstruction& matrix);
+
+}  // namespace warpmat::sim

@@ -1,0 +1,53 @@
+"""Kernels that Triton compiled, with every check on, against NumPy."""
+
+import sys
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from harness import call
+from sim.running import INPUTS, run
+
+pytestmark = pytest.mark.conformance
+CHIPS = ["sm_80", "sm_90a", "sm_100a"]
+TYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32, "fp8e5": ml_dtypes.float8_e5m2}
+
+
+def run_triton(name, element, chip, a, b, out, n, grid):
+    text = call(sys.executable, INPUTS / "triton_kernels.py", name, element, chip[3:].rstrip("a")).stdout
+    scratch = np.zeros(1 << 16, np.uint8)
+    options = text.split("\n", 1)[0].split()[1:]
+    return run(text, [a, b, out, n, scratch, 0], "--grid", grid, *options, chip=chip)[2]
+
+
+@pytest.mark.parametrize(
+    ("name", "element", "chip"),
+    [("matmul", element, chip) for element in TYPES for chip in CHIPS]
+    + [("matmul_by_maps", "fp16", chip) for chip in CHIPS[1:]],
+)
+def test_matmul(name, element, chip):
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, 256, 256)).astype(TYPES[element])
+    out = run_triton(name, element, chip, a, b, np.zeros((256, 256), np.float32), 256, "2,2")
+    assert np.array_equal(out, a.astype(np.float64) @ b.astype(np.float64))
+
+
+def softmax(scores):
+    weights = np.exp(scores - scores.max(1, keepdims=True))
+    return weights / weights.sum(1, keepdims=True)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_softmax(chip):
+    a = np.random.default_rng(0).standard_normal((5, 1008)).astype(np.float32)
+    out = run_triton("softmax", "fp32", chip, a, a, np.zeros_like(a), 1008, 5)
+    np.testing.assert_allclose(out, softmax(a.astype(np.float64)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_attention(chip):
+    inputs = np.random.default_rng(0).standard_normal((3, 256, 64)).astype(np.float16)
+    out = run_triton("attention", "fp16", chip, inputs[0], inputs[1:], np.zeros((256, 64), np.float32), 256, 2)
+    queries, keys, values = inputs.astype(np.float64)
+    scores = np.where(np.tri(256, dtype=bool), queries @ keys.T / 8, -np.inf)
+    np.testing.assert_allclose(out, softmax(scores) @ values, atol=2e-3)
