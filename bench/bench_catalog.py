@@ -21,7 +21,7 @@ QUERIES = [
 
 
 def main() -> None:
-    times = milliseconds(*([WARPMAT, *query.split()] for query in QUERIES), may_fail=True)
+    times = milliseconds(*([str(WARPMAT), *query.split()] for query in QUERIES), may_fail=True)
     rows = [
         [f"`warpmat {query}`", f"{time:.1f}"] for query, time in zip(QUERIES, times, strict=True)
     ]

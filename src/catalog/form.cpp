@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <vector>
+#include <utility>
 
 #include "catalog/names.h"
 #include "support/text.h"
@@ -16,16 +16,17 @@ std::string ir_scalar(Elem element) {
     case Elem::bf16: return "bfloat";
     case Elem::f32: return "float";
     case Elem::f64: return "double";
-    default: return formatted("i{}", bits(element));
+    default: return "i" + std::to_string(bits(element));
   }
 }
 
-std::vector<std::string> ir_types(const Operand& operand) {
-  if (operand.kind == OperandKind::address) return {"ptr"};
-  if (operand.kind == OperandKind::tensor_address) {
-    return {formatted("ptr addrspace({})", static_cast<int>(Space::tensor))};
-  }
-  std::vector<std::string> types(operand.ir_values, name_of(operand.ir_type));
+/// The types of the values that LLVM takes for an operand, with commas between them.
+std::string ir_types(const Operand& operand) {
+  if (operand.kind == OperandKind::address) return "ptr";
+  if (operand.kind == OperandKind::tensor_address) return "ptr addrspace(6)";
+  const std::string type = name_of(operand.ir_type);
+  std::string types = type;
+  for (int i = 1; i < operand.ir_values; ++i) (types += ", ") += type;
   return types;
 }
 
@@ -79,19 +80,14 @@ std::string Form::print_operands(const Syntax& syntax,
 }
 
 std::string Form::signature(const Intrinsic& intrinsic) const {
-  std::vector<std::string> parameters;
-  for (const Argument& argument : intrinsic.arguments) {
-    if (argument.operand < 0) {
-      parameters.push_back(ir_scalar(argument.constant_type));
-    } else {
-      std::ranges::copy(ir_types(operands[argument.operand]), std::back_inserter(parameters));
-    }
+  const Operand* written = result();
+  std::string text = written != nullptr ? ir_types(*written) : "void";
+  if (written != nullptr && written->ir_values > 1) text = "{ " + text + " }";
+  for (const char* before = " ("; const Argument& argument : intrinsic.arguments) {
+    text += std::exchange(before, ", ");
+    text += argument.operand < 0 ? ir_scalar(argument.constant_type) : ir_types(operands[argument.operand]);
   }
-  const std::vector<std::string> results =
-      result() != nullptr ? ir_types(*result()) : std::vector<std::string>{"void"};
-  const std::string returned =
-      results.size() == 1 ? results[0] : formatted("{{ {} }}", fmt::join(results, ", "));
-  return formatted("{} ({})", returned, fmt::join(parameters, ", "));
+  return text + ")";
 }
 
 }  // namespace warpmat::catalog

@@ -72,7 +72,9 @@ Layout factors(const TensorProduct& p, bool of_a) {
           .slot = {digit(of_a ? col : row, count, 1), digit(selector, 4 / count, count),
                    digit(outer, (extent + 31) / 32, 32)},
           .slot_bits = 8,
-          .value_bits = 8};
+          .value_bits = 8,
+          // No source says where the second half of N starts if the first does not fill its lanes.
+          .specified = parts == 1 || extent % 32 == 0};
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ struct TensorProduct {
 
 /// Where "d", "a", "meta", "scale_a" or "scale_b" is, counted from its address. The lanes of the
 /// layout are those of tensor memory, from 128 on in the second block of a pair, and its registers
-/// are the columns.
+/// are the columns. The factors of B are padded to a multiple of 32 columns.
 Layout tensor_layout(std::string_view operand, const TensorProduct& product);
 
 /// The same for a row of the catalogue, in any of its `run_time_shapes`.

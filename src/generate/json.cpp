@@ -1,6 +1,6 @@
 #include "generate/json.h"
 
-#include <map>
+#include <unordered_map>
 
 #include "catalog/descriptors.h"
 #include "generate/words.h"
@@ -12,6 +12,8 @@ using namespace catalog;
 
 std::string array(const auto& items, auto write) { return "[" + joined(items, ",", write) + "]"; }
 
+/// A string that has nothing to escape.
+constexpr auto plain = [](const auto& word) { return formatted("\"{}\"", word); };
 constexpr auto number = [](int value) { return std::to_string(value); };
 
 std::string digits_json(const Digits& digits) {
@@ -31,7 +33,7 @@ std::string layout_json(const Layout& layout) {
 std::string memory_json(const Memory& memory) {
   if (!memory.reads && !memory.writes) return "null";
   return formatted(R"({{"reads":{},"writes":{},"asynchronous":{},"spaces":{},"alignment":{}}})",
-                   memory.reads, memory.writes, memory.asynchronous, array(memory.spaces, literal),
+                   memory.reads, memory.writes, memory.asynchronous, array(memory.spaces, plain),
                    memory.alignment);
 }
 
@@ -40,73 +42,75 @@ std::string call_json(const Form& form, const Intrinsic& intrinsic) {
                    intrinsic.name, form.signature(intrinsic), intrinsic.syntax,
                    array(intrinsic.arguments, [&](const Argument& argument) {
                      return argument.operand < 0 ? number(argument.constant)
-                                                 : literal(form.operands[argument.operand].name);
+                                                 : plain(form.operands[argument.operand].name);
                    }));
 }
 
-/// Most rows share their parts with others, so each part is written once and kept by its address.
+/// Most rows share their parts with others, so each part is written once and then copied.
 class JsonWriter {
  public:
-  std::string object(const Instruction& instruction) {
+  void add_object(std::string& text, const Instruction& instruction) {
     const Form& first = instruction.first();
-    const std::string variants =
-        instruction.variants.size() == 1
-            ? "[]"
-            : array(instruction.variants, [&](const Form* form) {
-                return formatted(R"({{"targets":{},{}}})",
-                                 array(chips_of(*form->availability), literal),
-                                 variant_fields(*form));
-              });
-    return formatted(
-        R"({{"name":"{}","vendor":"{}","family":"{}","meaning":"{}","intrinsics":{},{},{},"variants":{}}})",
-        first.name, first.vendor(), first.family, word_for(first.meaning),
-        array(instruction.intrinsics(), literal), target_fields(instruction), variant_fields(first),
-        variants);
+    text += formatted(R"({{"name":"{}","vendor":"{}","family":"{}","meaning":"{}","intrinsics":{},)",
+                      first.name, first.vendor(), first.family, word_for(first.meaning),
+                      array(instruction.intrinsics(), plain));
+    text += target_fields(instruction);
+    add_variant_fields(text, first);
+    text += R"(,"variants":[)";
+    for (size_t i = 0; instruction.variants.size() > 1 && i < instruction.variants.size(); ++i) {
+      const Form& form = *instruction.variants[i];
+      text += formatted(R"({}{{"targets":{})", i > 0 ? "," : "", array(chips_of(*form.availability), plain));
+      add_variant_fields(text, form);
+      text += '}';
+    }
+    text += "]}";
   }
 
  private:
-  const std::string& once(const void* part, auto write) {
-    auto [entry, is_new] = written_.try_emplace(part);
+  /// `part` is constant data, so equal bytes mean an equal text.
+  const std::string& once(const auto& part, auto write) {
+    auto [entry, is_new] = written_.try_emplace({reinterpret_cast<const char*>(&part), sizeof part});
     if (is_new) entry->second = write();
     return entry->second;
   }
 
   std::string target_fields(const Instruction& instruction) {
     const Availability& where = instruction.availability;
-    const auto targets = [&] { return R"("targets":)" + array(chips_of(where), literal); };
+    const auto targets = [&] { return R"("targets":)" + array(chips_of(where), plain); };
     if (instruction.first().vendor() == Vendor::amd) {
       return targets() + R"(,"first_ptx":null,"last_ptx":null)";
     }
-    return once(instruction.first().availability, [&] {
+    return once(*instruction.first().availability, [&] {
       const std::string first = joined(chips_of(where), ",", [&](Chip chip) {
         return formatted(R"("{}":"{}")", chip, where.first_ptx(chip));
       });
       return formatted(R"({},"first_ptx":{{{}}},"last_ptx":{})", targets(), first,
-                       where.last == newest_ptx ? "null" : literal(where.last));
+                       where.last == newest_ptx ? "null" : plain(where.last));
     });
   }
 
-  std::string variant_fields(const Form& form) {
-    const std::string& shapes = once(form.run_time_shapes.data(), [&] {
-      return array(form.run_time_shapes,
-                   [](Shape s) { return formatted("[{},{},{}]", s.m, s.n, s.k); });
-    });
+  void add_variant_fields(std::string& text, const Form& form) {
     const auto [m, n, k, blocks] = form.shape;
-    return formatted(
-        R"("shape":{{"m":{},"n":{},"k":{},"blocks":{}}},"run_time_shapes":{},"lanes":{},)"
-        R"("convergent":{},"divergent":{},"sparse":{},"scale_block":{},"memory":{},"syntaxes":{},)"
-        R"("calls":{},"operands":{})",
-        m, n, k, blocks, shapes, form.lanes, form.is_convergent(), form.is_divergence_source(),
-        form.arithmetic.sparse, form.arithmetic.scale_block, memory_json(form.memory),
-        once(form.syntaxes.data(),
-             [&] {
-               return array(form.syntaxes, [](const Syntax& one) { return literal(one.text); });
-             }),
-        array(form.intrinsics, [&](const Intrinsic& one) { return call_json(form, one); }),
-        once(form.operands.data(), [&] { return array(form.operands, operand_json); }));
+    text += formatted(R"(,"shape":{{"m":{},"n":{},"k":{},"blocks":{}}},"run_time_shapes":)", m, n, k, blocks);
+    text += once(form.run_time_shapes, [&] {
+      return array(form.run_time_shapes, [](Shape s) { return formatted("[{},{},{}]", s.m, s.n, s.k); });
+    });
+    text += formatted(R"(,"lanes":{},"convergent":{},"divergent":{},"sparse":{},"scale_block":{},"memory":)",
+                      form.lanes, form.is_convergent(), form.is_divergence_source(), form.arithmetic.sparse,
+                      form.arithmetic.scale_block);
+    text += once(form.memory, [&] { return memory_json(form.memory); });
+    text += R"(,"syntaxes":)";
+    text += once(form.syntaxes, [&] { return array(form.syntaxes, [](const Syntax& one) { return plain(one.text); }); });
+    text += R"(,"calls":)";
+    text += array(form.intrinsics, [&](const Intrinsic& one) { return call_json(form, one); });
+    text += R"(,"operands":[)";
+    for (const Operand& operand : form.operands) {
+      (text += once(operand, [&] { return operand_json(operand); })) += ',';
+    }
+    text.back() = ']';
   }
 
-  std::map<const void*, std::string> written_;
+  std::unordered_map<std::string_view, std::string> written_;
 };
 
 }  // namespace
@@ -128,9 +132,9 @@ std::string operand_json(const Operand& operand) {
   if (operand.uniform) add("uniform", true);
   if (!operand.legal.empty()) add("legal", array(operand.legal, number));
   if (!operand.run_time_types.empty())
-    add("run_time_types", array(operand.run_time_types, literal));
+    add("run_time_types", array(operand.run_time_types, plain));
   if (operand.availability != nullptr)
-    add("targets", array(chips_of(*operand.availability), literal));
+    add("targets", array(chips_of(*operand.availability), plain));
   if (!operand.bit_fields.empty()) {
     add("bit_fields", array(bit_fields(operand).fields, [](const BitField& field) {
           return formatted(R"(["{}",{},{}])", field.name, field.first_bit, field.width);
@@ -141,11 +145,22 @@ std::string operand_json(const Operand& operand) {
 }
 
 std::string json(Forms forms) {
+  constexpr size_t usual_bytes = 3000;
+  std::string text = "[";
+  text.reserve(forms.size() * usual_bytes);
   JsonWriter writer;
-  const auto object = [&](const Instruction& instruction) { return writer.object(instruction); };
-  return "[\n" + joined(by_name(forms), ",\n", object) + "\n]\n";
+  for (const Instruction& instruction : by_name(forms)) {
+    text += text.size() == 1 ? "\n" : ",\n";
+    writer.add_object(text, instruction);
+  }
+  text += "\n]\n";
+  return text;
 }
 
-std::string json_object(Forms forms) { return JsonWriter().object(by_name(forms).front()) + "\n"; }
+std::string json_object(Forms forms) {
+  std::string text;
+  JsonWriter().add_object(text, by_name(forms).front());
+  return text + "\n";
+}
 
 }  // namespace warpmat::generate

@@ -35,11 +35,14 @@ std::vector<Place> shared_places(const Form& form, const Operand& operand, const
 }  // namespace
 
 Picture picture_of(const Form& form, const Operand& operand, const View& view) {
-  if (!operand.layout.specified) {
+  const bool varies =
+      form.meaning == Meaning::tensor_matmul && operand.kind == OperandKind::tensor_address;
+  const Layout layout = varies ? tensor_layout(operand.name, form, view.shape) : operand.layout;
+  if (!layout.specified) {
     fail({}, "the layout of {} in {} is unspecified: {}", operand.name, form.name,
-         form.vendor() == Vendor::nvidia
+         form.family == "wmma"
              ? "PTX leaves wmma's fragments to each chip, and only mma.sync has fixed ones"
-             : "AMD has not published it");
+             : "the vendor has not published it");
   }
   if (operand.rows == 0)
     refuse("{} of {} is not a matrix, and has no layout", operand.name, form.name);
@@ -49,13 +52,12 @@ Picture picture_of(const Form& form, const Operand& operand, const View& view) {
     picture.home = Picture::Home::shared_memory;
     picture.places = shared_places(form, operand, view);
   } else {
-    const Layout layout = form.meaning == Meaning::tensor_matmul
-                              ? tensor_layout(operand.name, form, view.shape)
-                              : operand.layout;
     picture.home = operand.kind == OperandKind::fragment  ? Picture::Home::registers
                    : operand.kind == OperandKind::address ? Picture::Home::row_addresses
                                                           : Picture::Home::tensor_memory;
     picture.places = places(form, operand, layout, view.settings);
+    if (varies && operand.name == "scale_b")
+      std::erase_if(picture.places, [&](const Place& at) { return at.col >= view.shape.n; });
     picture.slot_bits = layout.value_bits < layout.slot_bits && layout.slot_bits == 32
                             ? layout.value_bits
                             : layout.slot_bits;

@@ -45,12 +45,6 @@ std::string joined(const auto& items, std::string_view separator, auto write) {
 }
 
 /// A string literal of JSON, C++ and TableGen alike.
-inline constexpr auto literal = [](const auto& value) {
-  if constexpr (requires { name_of(value); }) {
-    return formatted("{:?}", name_of(value));
-  } else {
-    return formatted("{:?}", value);
-  }
-};
+inline constexpr auto literal = [](std::string_view text) { return formatted("{:?}", text); };
 
 }  // namespace warpmat::generate

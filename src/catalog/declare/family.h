@@ -30,7 +30,7 @@ Axis<V> spelled_axis(std::string_view name, T V::* field,
                      std::type_identity_t<std::vector<std::pair<T, std::string>>> values) {
   Axis<V> made{.name = name};
   for (const auto& value : values) made.texts.push_back(value.second);
-  made.choose = [field, values](V& variant, size_t index) { variant.*field = values[index].first; };
+  made.choose = [field, values = std::move(values)](V& variant, size_t index) { variant.*field = values[index].first; };
   return made;
 }
 
@@ -91,9 +91,9 @@ class PerVariant {
   template <class Given>
   PerVariant(Given given) {
     if constexpr (std::is_invocable_v<Given, const V&>) {
-      get_ = given;
+      get_ = std::move(given);
     } else {
-      get_ = [value = T(given)](const V&) { return value; };
+      get_ = [value = T(std::move(given))](const V&) { return value; };
     }
   }
   T operator()(const V& variant) const { return get_(variant); }

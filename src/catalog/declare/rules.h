@@ -14,8 +14,8 @@ template <class T>
 std::string alternatives(const std::vector<T>& values, auto spell) {
   std::vector<std::string> texts;
   for (const T& value : values) {
-    const std::string text(spell(value));
-    if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+    std::string text(spell(value));
+    if (std::ranges::count(texts, text) == 0) texts.push_back(std::move(text));
   }
   return listed(texts, "or");
 }
