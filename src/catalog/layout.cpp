@@ -1,6 +1,6 @@
 #include "catalog/layout.h"
 
-#include <algorithm>
+#include <numeric>
 
 namespace warpmat::catalog {
 namespace {
@@ -39,24 +39,31 @@ Coordinate Layout::element_at(int lane_number, int slot_number) const {
 }
 
 std::vector<Place> places(const Layout& layout, int selector) {
-  std::vector<Place> all;
-  for (int lane = 0; lane < layout.lanes(); ++lane) {
-    for (int slot = 0; slot < layout.slots(); ++slot) {
-      const Coordinate at = layout.element_at(lane, slot);
-      if (at.unused || at.selector != selector) continue;
-      const int bit = slot * layout.slot_bits + layout.first_bit;
-      for (int col = at.col; col < at.col + layout.cols_per_slot; ++col) {
-        all.push_back({.block = at.block,
-                       .row = at.row,
-                       .col = col,
-                       .lane = lane,
-                       .reg = bit / 32,
-                       .bit_lo = bit % 32,
-                       .bit_hi = bit % 32 + layout.value_bits - 1});
+  std::vector<Coordinate> slots(layout.slots());
+  for (int slot = 0; slot < std::ssize(slots); ++slot) slots[slot] = layout.element_at(0, slot);
+  const auto each_place = [&](auto visit) {
+    for (int lane = 0; lane < layout.lanes(); ++lane) {
+      const Coordinate base = layout.element_at(lane, 0);
+      for (int bit = layout.first_bit; const Coordinate& at : slots) {
+        const bool is_read = !base.unused && !at.unused && base.selector + at.selector == selector;
+        for (int col = 0; is_read && col < layout.cols_per_slot; ++col) {
+          visit(Place{base.block + at.block, base.row + at.row, base.col + at.col + col, lane,
+                      bit / 32, bit % 32, bit % 32 + layout.value_bits - 1});
+        }
+        bit += layout.slot_bits;
       }
     }
-  }
-  std::ranges::sort(all);
+  };
+
+  // A counting sort: first how many places each element has, then each into its position.
+  const Coordinate last = layout.element_at(layout.lanes() - 1, layout.slots() - 1);
+  const int rows = last.row + 1, cols = last.col + layout.cols_per_slot;
+  const auto element = [&](const Place& at) { return (at.block * rows + at.row) * cols + at.col; };
+  std::vector<int> next((last.block + 1) * rows * cols + 1);
+  each_place([&](const Place& at) { ++next[element(at) + 1]; });
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<Place> all(next.back());
+  each_place([&](const Place& at) { all[next[element(at)]++] = at; });
   return all;
 }
 

@@ -183,8 +183,10 @@ std::string listing(Forms forms) {
     const Availability& where = one.availability;
     auto [entry, is_new] = chips.try_emplace(where.chips);
     if (is_new) entry->second = chips_in_words(where);
-    return formatted("{:<{}}  {}{}\n", one.first().name, width, entry->second,
-                     where.last == newest_ptx ? "" : formatted(", up to PTX {}", where.last));
+    std::string line(one.first().name);
+    line.append(width + 2 - line.size(), ' ') += entry->second;
+    if (where.last != newest_ptx) line += formatted(", up to PTX {}", where.last);
+    return line += '\n';
   });
 }
 

@@ -1,5 +1,7 @@
 #include "generate/json.h"
 
+#include <map>
+#include <typeindex>
 #include <unordered_map>
 
 #include "catalog/descriptors.h"
@@ -51,15 +53,17 @@ class JsonWriter {
  public:
   void add_object(std::string& text, const Instruction& instruction) {
     const Form& first = instruction.first();
-    text += formatted(R"({{"name":"{}","vendor":"{}","family":"{}","meaning":"{}","intrinsics":{},)",
-                      first.name, first.vendor(), first.family, word_for(first.meaning),
-                      array(instruction.intrinsics(), plain));
+    text +=
+        formatted(R"({{"name":"{}","vendor":"{}","family":"{}","meaning":"{}","intrinsics":{},)",
+                  first.name, first.vendor(), first.family, word_for(first.meaning),
+                  array(instruction.intrinsics(), plain));
     text += target_fields(instruction);
     add_variant_fields(text, first);
     text += R"(,"variants":[)";
     for (size_t i = 0; instruction.variants.size() > 1 && i < instruction.variants.size(); ++i) {
       const Form& form = *instruction.variants[i];
-      text += formatted(R"({}{{"targets":{})", i > 0 ? "," : "", array(chips_of(*form.availability), plain));
+      text += formatted(R"({}{{"targets":{})", i > 0 ? "," : "",
+                        array(chips_of(*form.availability), plain));
       add_variant_fields(text, form);
       text += '}';
     }
@@ -67,9 +71,11 @@ class JsonWriter {
   }
 
  private:
-  /// `part` is constant data, so equal bytes mean an equal text.
-  const std::string& once(const auto& part, auto write) {
-    auto [entry, is_new] = written_.try_emplace({reinterpret_cast<const char*>(&part), sizeof part});
+  /// `part` is constant data, so equal bytes of one type mean an equal text.
+  template <class Part>
+  const std::string& once(const Part& part, auto write) {
+    auto [entry, is_new] =
+        written_[typeid(Part)].try_emplace({reinterpret_cast<const char*>(&part), sizeof part});
     if (is_new) entry->second = write();
     return entry->second;
   }
@@ -91,16 +97,21 @@ class JsonWriter {
 
   void add_variant_fields(std::string& text, const Form& form) {
     const auto [m, n, k, blocks] = form.shape;
-    text += formatted(R"(,"shape":{{"m":{},"n":{},"k":{},"blocks":{}}},"run_time_shapes":)", m, n, k, blocks);
+    text += formatted(R"(,"shape":{{"m":{},"n":{},"k":{},"blocks":{}}},"run_time_shapes":)", m, n,
+                      k, blocks);
     text += once(form.run_time_shapes, [&] {
-      return array(form.run_time_shapes, [](Shape s) { return formatted("[{},{},{}]", s.m, s.n, s.k); });
+      return array(form.run_time_shapes,
+                   [](Shape s) { return formatted("[{},{},{}]", s.m, s.n, s.k); });
     });
-    text += formatted(R"(,"lanes":{},"convergent":{},"divergent":{},"sparse":{},"scale_block":{},"memory":)",
-                      form.lanes, form.is_convergent(), form.is_divergence_source(), form.arithmetic.sparse,
-                      form.arithmetic.scale_block);
+    text += formatted(
+        R"(,"lanes":{},"convergent":{},"divergent":{},"sparse":{},"scale_block":{},"memory":)",
+        form.lanes, form.is_convergent(), form.is_divergence_source(), form.arithmetic.sparse,
+        form.arithmetic.scale_block);
     text += once(form.memory, [&] { return memory_json(form.memory); });
     text += R"(,"syntaxes":)";
-    text += once(form.syntaxes, [&] { return array(form.syntaxes, [](const Syntax& one) { return plain(one.text); }); });
+    text += once(form.syntaxes, [&] {
+      return array(form.syntaxes, [](const Syntax& one) { return plain(one.text); });
+    });
     text += R"(,"calls":)";
     text += array(form.intrinsics, [&](const Intrinsic& one) { return call_json(form, one); });
     text += R"(,"operands":[)";
@@ -110,7 +121,7 @@ class JsonWriter {
     text.back() = ']';
   }
 
-  std::unordered_map<std::string_view, std::string> written_;
+  std::map<std::type_index, std::unordered_map<std::string_view, std::string>> written_;
 };
 
 }  // namespace
@@ -131,8 +142,7 @@ std::string operand_json(const Operand& operand) {
   if (operand.in_braces) add("braces", true);
   if (operand.uniform) add("uniform", true);
   if (!operand.legal.empty()) add("legal", array(operand.legal, number));
-  if (!operand.run_time_types.empty())
-    add("run_time_types", array(operand.run_time_types, plain));
+  if (!operand.run_time_types.empty()) add("run_time_types", array(operand.run_time_types, plain));
   if (operand.availability != nullptr)
     add("targets", array(chips_of(*operand.availability), plain));
   if (!operand.bit_fields.empty()) {

@@ -35,17 +35,18 @@ std::string_view legend(const Picture& picture) {
 }
 
 std::string label(const Picture& picture, const Place& place, Sign sign) {
-  std::string text = picture.home == shared_memory   ? std::to_string(place.reg)
-                     : picture.home == row_addresses ? std::to_string(place.lane)
-                                                     : formatted("{}:{}", place.lane, place.reg);
-  if (picture.slot_bits < 32) text += formatted(".{}", place.bit_lo / picture.slot_bits);
+  std::string text = std::to_string(picture.home == shared_memory ? place.reg : place.lane);
+  if (one_of(picture.home, registers, tensor_memory)) (text += ':') += std::to_string(place.reg);
+  if (picture.slot_bits < 32) (text += '.') += std::to_string(place.bit_lo / picture.slot_bits);
   if (sign.dropped) text = formatted("|{}|", text);
-  return sign.flipped ? "-" + text : text;
+  if (sign.flipped) text.insert(0, "-");
+  return text;
 }
 
 /// One for each element. Where several places hold it, the label is the first and a plus.
 std::vector<Cell> cells_of(const Picture& picture) {
   std::vector<Cell> cells;
+  cells.reserve(picture.places.size());
   for (size_t i = 0; i < picture.places.size(); ++i) {
     const Place& place = picture.places[i];
     const Place* last = cells.empty() ? nullptr : cells.back().place;
