@@ -28,8 +28,14 @@ struct TensorMap {
   long swizzle = 0;       ///< 0, 32, 64 or 128 bytes
 };
 
+/// A pointer or a tensor map inside the struct that the last argument before it passes by value.
+struct Field {
+  long offset = 0;  ///< in bytes
+  std::variant<Array, TensorMap> value;
+};
+
 /// A number is given as text, such as "-3" or "1e-5", and takes its parameter's type.
-using Argument = std::variant<std::string, Array, TensorMap>;
+using Argument = std::variant<std::string, Array, TensorMap, Field>;
 
 /// The widest vector instructions that the simulator may use. The results are the same with all.
 enum class HostVectors : uint8_t { baseline, avx2, avx512 };

@@ -1,5 +1,5 @@
 warpmat_part(driver USES warpmat_catalog)
-foreach(part amdgpu check gpu ptx sim tile)
+foreach(part amdgpu check ptx runner tile)
   target_link_libraries(warpmat_driver PUBLIC $<TARGET_NAME_IF_EXISTS:warpmat_${part}>)
 endforeach()
 target_link_libraries(warpmat_driver PRIVATE warpmat_llvm LLVMTransformUtils)

@@ -3,7 +3,6 @@
 #include <llvm/Support/BuryPointer.h>
 
 #include "amdgpu/amdgpu.h"
-#include "check/check.h"
 #include "driver/compile_input.h"
 #include "ptx/translate.h"
 #include "support/error.h"
@@ -47,10 +46,7 @@ Result<Compiled> compile_once(const Source& source, const CompileOptions& option
   return attempt([&] {
     refuse_impossible_stage(source, options);
     auto input = std::make_unique<driver::Input>(source, options, lines);
-    const Findings findings =
-        check::inspect(*input->module, input->target, /*with_warnings=*/false);
-    if (!findings.errors.empty()) throw Error(findings.errors.front());
-    check::remove_marks(*input->module);
+    input->require_no_errors();
     Compiled compiled{generate(*input, source, options), std::move(input->kernels)};
     if (options.leaks) llvm::BuryPointer(std::move(input));
     return compiled;

@@ -9,6 +9,7 @@
 
 #include "amdgpu/amdgpu.h"
 #include "catalog/query.h"
+#include "check/check.h"
 #include "check/convergence.h"
 #include "driver/llvm_input.h"
 #include "ptx/translate.h"
@@ -116,6 +117,12 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
   if (vendor_of(target.chip) == Vendor::amd) amdgpu::retarget(*module, target);
   check::mark_convergent(*module);
   if (is_lowered) clean_up(*module);
+}
+
+void Input::require_no_errors() {
+  const Findings findings = check::inspect(*module, target, /*with_warnings=*/false);
+  if (!findings.errors.empty()) throw Error(findings.errors.front());
+  check::remove_marks(*module);
 }
 
 }  // namespace warpmat::driver

@@ -21,6 +21,9 @@ enum class Lines : uint8_t { drop, keep };
 struct Input {
   Input(const Source& source, const CompileOptions& options, Lines lines);
 
+  /// Throws the checker's first error, or else leaves the module ready for a back end.
+  void require_no_errors();
+
   Target target;
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module;

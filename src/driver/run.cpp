@@ -1,128 +1,49 @@
 #include "warpmat/run.h"
 
-#include <algorithm>
-
-#include "driver/run_arguments.h"
-#include "driver/run_source.h"
-#include "gpu/gpu.h"
-#include "sim/sim.h"
+#include "driver/compile_input.h"
+#include "driver/run_amd.h"
+#include "ptx/translate.h"
+#include "runner/runner.h"
 #include "support/error.h"
-#include "support/few.h"
 
 namespace warpmat {
 namespace {
 
-constexpr Dim3 largest_grid{0x7fff'ffff, 65535, 65535}, largest_block{1024, 1024, 64};
-constexpr uint64_t most_threads = 1024;
-constexpr uint32_t most_in_cluster = 16;
-
-const sim::Function& choose_kernel(const sim::Module& module, const std::string& file,
-                                   const std::string& name) {
-  std::vector<std::string> names;
-  const sim::Function* last = nullptr;
-  for (const sim::Function& function : module.functions) {
-    if (!function.is_kernel || !function.has_body) continue;
-    if (function.name == name) return function;
-    names.emplace_back(function.name);
-    last = &function;
+/// Compiles with the source's line numbers, so that a fault can name them. For an AMD chip the
+/// result is the simulator's own dialect of PTX.
+runner::Runnable runnable(const Source& source, const RunOptions& options) {
+  if (lower_case(source.name).ends_with(".ptx")) {
+    return {source, parse_target(options.target, options.ptx, options.wave)};
   }
-  if (last == nullptr) fail({file}, "there is no kernel in this file");
-  if (!name.empty()) refuse("there is no kernel '{}'; the file has {}", name, listed(names, "and"));
-  if (names.size() > 1) refuse("say with --kernel which to run: {}", listed(names, "or"));
-  return *last;
-}
+  driver::Input input(source,
+                      {.target = options.target,
+                       .ptx = options.ptx,
+                       .family = options.family,
+                       .wave = options.wave},
+                      driver::Lines::keep);
+  input.require_no_errors();
 
-Dim3 dimensions(std::string_view option, std::span<const long> sizes, Dim3 largest,
-                Dim3 otherwise) {
-  if (sizes.empty()) return otherwise;
-  if (sizes.size() > 3) refuse("{} takes one to three numbers", option);
-  std::array<uint32_t, 3> all{1, 1, 1};
-  for (int axis = 0; axis < std::ssize(sizes); ++axis) {
-    if (sizes[axis] < 1 || sizes[axis] > largest[axis]) {
-      refuse("the {} of {} is 1 to {}, not {}", "xyz"[axis], option, largest[axis], sizes[axis]);
-    }
-    all[axis] = sizes[axis];
+  runner::Runnable made{{source.name + " (as PTX)"}, input.target, std::move(input.kernels)};
+  std::string& text = made.ptx.contents;
+  if (vendor_of(input.target.chip) == Vendor::nvidia) {
+    text = ptx::translate(*input.module, {input.target});
+    return made;
   }
-  return {all[0], all[1], all[2]};
-}
-
-Launch shape_launch(const sim::Function& kernel, const Target& target, const RunOptions& options) {
-  const auto wave = static_cast<uint32_t>(target.wave);
-  const Dim3 one_warp{
-      std::min<uint32_t>(wave, kernel.largest_block.value_or(largest_block).count())};
-  Launch launch{.kernel = std::string(kernel.name)};
-  launch.block =
-      dimensions("--block", options.block, largest_block, kernel.required_block.value_or(one_warp));
-  launch.cluster =
-      dimensions("--cluster", options.cluster, {most_in_cluster, most_in_cluster, most_in_cluster},
-                 kernel.required_cluster.value_or(Dim3()));
-  launch.grid = dimensions("--grid", options.grid, largest_grid, launch.cluster);
-
-  if (kernel.required_block && launch.block != *kernel.required_block) {
-    refuse("{} requires --block {}, not {}", kernel.name, *kernel.required_block, launch.block);
-  }
-  const uint64_t most =
-      std::min(most_threads, kernel.largest_block.value_or(largest_block).count());
-  if (launch.block.count() > most)
-    refuse("a block of {} has at most {} threads, not {}", kernel.name, most, launch.block.count());
-  if (kernel.required_cluster && launch.cluster != *kernel.required_cluster) {
-    refuse("{} requires --cluster {}, not {}", kernel.name, *kernel.required_cluster,
-           launch.cluster);
-  }
-  if (launch.cluster.count() > 1 && info(target.chip).sm < 90)
-    refuse("clusters need sm_90 or later, not {}", target.chip);
-  if (launch.cluster.count() > most_in_cluster)
-    refuse("a cluster has at most {} blocks, not {}", most_in_cluster, launch.cluster.count());
-  for (const int axis : {0, 1, 2}) {
-    if (launch.grid[axis] % launch.cluster[axis] != 0)
-      refuse("a grid of {} is not made of clusters of {}", launch.grid, launch.cluster);
-  }
-  if (options.shared_bytes < 0) refuse("--shared cannot be negative");
-  launch.shared_bytes = options.shared_bytes;
-  return launch;
-}
-
-/// The card to run on, if any. Unasked, only one that rounds as the target does is taken.
-std::optional<gpu::Card> choose_card(const Target& target, const RunOptions& options) {
-  const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
-  const bool needs_simulator = options.simulator.stats || options.simulator.max_steps > 0;
-  const bool is_asked_for = options.device == Device::gpu;
-  if (is_asked_for && !is_nvidia)
-    refuse("--on gpu is for NVIDIA's chips, and {} runs only on the simulator", target.chip);
-  if (is_asked_for && needs_simulator) refuse("--stats and --max-steps need --on sim");
-  if (options.device == Device::simulator || !is_nvidia || needs_simulator) return std::nullopt;
-
-  Result<std::vector<gpu::Card>> cards = attempt(gpu::cards);
-  if (!cards) return is_asked_for ? throw Error(cards.error()) : std::nullopt;
-  const auto same = std::ranges::find(*cards, info(target.chip).sm, &gpu::Card::sm);
-  if (same != cards->end()) return *same;
-  return is_asked_for ? std::optional(cards->front()) : std::nullopt;
+  constexpr Chip stand_in = Chip::sm_90;
+  made.target = driver::disguise_as_nvidia(*input.module, input.target);
+  text = ptx::translate(*input.module,
+                        {.target = {stand_in}, .approximate_log2 = true, .short_pointers = true});
+  const std::string directive = formatted("\n.target {}", stand_in);
+  text.replace(text.find(directive), directive.size(),
+               formatted("\n.target {}", input.target.chip));
+  return made;
 }
 
 }  // namespace
 
 Result<RunReport> run(const Source& source, std::span<const Argument> arguments,
                       const RunOptions& options) {
-  return attempt([&] {
-    const driver::Runnable code =
-        lower_case(source.name).ends_with(".ptx")
-            ? driver::Runnable{source, parse_target(options.target, options.ptx, options.wave)}
-            : driver::compile_to_run(source, {.target = options.target,
-                                              .ptx = options.ptx,
-                                              .family = options.family,
-                                              .wave = options.wave});
-    const sim::Module module = sim::read_ptx(code.ptx);
-    const sim::Function& kernel = choose_kernel(module, source.name, options.kernel);
-    const auto written = std::ranges::find(code.kernels, kernel.name, &Kernel::name);
-
-    Launch launch = shape_launch(kernel, code.target, options);
-    driver::bind_arguments(module, kernel, written == code.kernels.end() ? nullptr : &*written,
-                           arguments, launch);
-    const std::optional<gpu::Card> card = choose_card(code.target, options);
-    if (!card) return sim::simulate(module, code.target, launch, options.simulator);
-    gpu::run(*card, code.ptx, launch);
-    return RunReport{.device = card->name};
-  });
+  return attempt([&] { return runner::run(runnable(source, options), arguments, options); });
 }
 
 }  // namespace warpmat

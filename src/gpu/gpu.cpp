@@ -13,6 +13,7 @@
 namespace warpmat::gpu {
 namespace {
 
+using Bytes = std::vector<std::byte>;
 using Handle = void*;
 using DevicePointer = uint64_t;
 
@@ -126,6 +127,23 @@ EncodedMap encode(const TensorMapRequest& request, DevicePointer address) {
   return map;
 }
 
+template <class T>
+Bytes bytes_of(const T& value) {
+  const std::span bytes = std::as_bytes(std::span(&value, 1));
+  return {bytes.begin(), bytes.end()};
+}
+
+Bytes value_of(const LaunchArgument& argument, std::span<const DevicePointer> addresses,
+               Session& session) {
+  if (const auto* bytes = std::get_if<Bytes>(&argument)) return *bytes;
+  if (const auto* address = std::get_if<BufferAddress>(&argument)) {
+    return bytes_of(addresses[address->buffer]);
+  }
+  const auto& request = std::get<TensorMapRequest>(argument);
+  const EncodedMap map = encode(request, addresses[request.buffer]);
+  return request.by_value ? bytes_of(map) : bytes_of(session.upload(map.bytes));
+}
+
 }  // namespace
 
 std::vector<Card> cards() {
@@ -149,22 +167,17 @@ std::vector<Card> cards() {
 void run(const Card& card, const Source& ptx, const Launch& launch) {
   Session session(card);
   Handle function = session.load(ptx, launch.kernel);
-  std::deque<DevicePointer> addresses;
+  std::vector<DevicePointer> addresses;
+  addresses.reserve(launch.buffers.size());
   for (const Buffer& buffer : launch.buffers) addresses.push_back(session.upload(buffer.bytes));
 
-  std::deque<EncodedMap> maps;
+  std::vector<Bytes> values;
   std::vector<const void*> parameters;
   for (const LaunchArgument& argument : launch.arguments) {
-    if (const auto* bytes = std::get_if<std::vector<std::byte>>(&argument)) {
-      parameters.push_back(bytes->data());
-    } else if (const auto* address = std::get_if<BufferAddress>(&argument)) {
-      parameters.push_back(&addresses[address->buffer]);
-    } else {
-      const auto& request = std::get<TensorMapRequest>(argument);
-      const EncodedMap& map = maps.emplace_back(encode(request, addresses[request.buffer]));
-      parameters.push_back(request.by_value ? static_cast<const void*>(&map)
-                                            : &addresses.emplace_back(session.upload(map.bytes)));
-    }
+    parameters.push_back(values.emplace_back(value_of(argument, addresses, session)).data());
+  }
+  for (const auto& [index, offset, value] : launch.fields) {
+    std::ranges::copy(value_of(value, addresses, session), &values[index][offset]);
   }
 
   call("cuFuncSetAttribute", function, function_dynamic_shared,

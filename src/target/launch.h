@@ -53,6 +53,12 @@ struct TensorMapRequest {
 /// The value of one PTX parameter.
 using LaunchArgument = std::variant<std::vector<std::byte>, BufferAddress, TensorMapRequest>;
 
+/// A value that replaces some bytes of a parameter.
+struct LaunchField {
+  size_t argument, offset;
+  LaunchArgument value;
+};
+
 /// One launch of a kernel, as the simulator and a GPU both take it.
 struct Launch {
   std::string kernel;
@@ -60,6 +66,7 @@ struct Launch {
   size_t shared_bytes = 0;  ///< of dynamic shared memory
   std::vector<Buffer> buffers;
   std::vector<LaunchArgument> arguments;
+  std::vector<LaunchField> fields;
 };
 
 }  // namespace warpmat

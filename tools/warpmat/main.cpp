@@ -49,6 +49,15 @@ void Command::when_parsed(std::function<void()> job) { app_.callback(std::move(j
 
 namespace {
 
+/// The words as CLI11 takes them, last first. A blank keeps it from taking a number for an option.
+std::vector<std::string> words_to_parse(std::span<char*> words) {
+  std::vector<std::string> reversed(words.rbegin(), words.rend());
+  for (std::string& word : reversed) {
+    if (word.starts_with("-.") || lower_case(word).starts_with("-inf")) word.insert(0, " ");
+  }
+  return reversed;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("A compiler, catalogue and simulator for the matrix units of GPUs.", "warpmat");
   app.set_version_flag("--version", "warpmat " WARPMAT_VERSION);
@@ -63,7 +72,7 @@ int run(int argc, char** argv) {
   }
 
   try {
-    app.parse(argc, argv);
+    app.parse(words_to_parse({argv + 1, argv + argc}));
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);

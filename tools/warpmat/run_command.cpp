@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <filesystem>
 #include <optional>
@@ -7,12 +6,14 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "driver/npy.h"
+#include "runner/words.h"
 #include "support/error.h"
 #include "support/files.h"
 
 namespace warpmat::tools {
 namespace {
+
+using runner::ArgumentFiles, runner::whole_number, runner::whole_numbers;
 
 struct CommandLine {
   std::string file, device, grid, cluster, block, vectors;
@@ -22,74 +23,26 @@ struct CommandLine {
   bool allows_races = false;
 };
 
-long whole_number(std::string_view text, std::string_view what) {
-  long value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc() || end != text.end())
-    refuse("{} takes whole numbers, not '{}'", what, text);
-  return value;
+/// The file that "N=OUT.npy" asks for. Its contents change as the kernel runs.
+OutputFile saved(const ArgumentFiles& arguments, const std::string& request) {
+  const std::span files = arguments.files();
+  const size_t equals = request.find('=');
+  if (equals == std::string::npos || equals + 1 == request.size()) {
+    refuse("--save takes N=OUT.npy, not '{}'", request);
+  }
+  const long index = whole_number(std::string_view(request).substr(0, equals), "--save");
+  if (index < 0 || index >= std::ssize(files)) {
+    refuse("--save {}: there are {} arguments, counted from 0", request, files.size());
+  }
+  if (!files[index]) refuse("--save {}: that argument is a number, not an array", request);
+  const std::string path = request.substr(equals + 1);
+  for (const auto& input : files) {
+    if (std::error_code absent; input && std::filesystem::equivalent(path, input->path(), absent)) {
+      refuse("--save {}: that is an input file, which is never written", request);
+    }
+  }
+  return {path, files[index]->contents()};
 }
-
-std::vector<long> numbers(std::string_view text, char separator, std::string_view what) {
-  std::vector<long> values;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find(separator, start), text.size());
-    values.push_back(whole_number(text.substr(start, end - start), what));
-    start = end + 1;
-  }
-  return values;
-}
-
-/// The arguments, with the files that hold their arrays.
-class Arguments {
- public:
-  explicit Arguments(const std::vector<std::string>& texts) : files_(texts.size()) {
-    for (const std::string& text : texts) values_.push_back(read(text));
-  }
-
-  std::span<const Argument> values() const { return values_; }
-
-  /// The file that "N=OUT.npy" asks for. Its contents are live: they change as the kernel runs.
-  OutputFile saved(const std::string& request) const {
-    const size_t equals = request.find('=');
-    if (equals == std::string::npos || equals + 1 == request.size())
-      refuse("--save takes N=OUT.npy, not '{}'", request);
-    const long index = whole_number(std::string_view(request).substr(0, equals), "--save");
-    if (index < 0 || index >= std::ssize(files_)) {
-      refuse("--save {}: there are {} arguments, counted from 0", request, files_.size());
-    }
-    if (!files_[index]) refuse("--save {}: that argument is a number, not an array", request);
-    const std::string path = request.substr(equals + 1);
-    for (const std::string& input : paths_) {
-      if (std::error_code absent; std::filesystem::equivalent(path, input, absent)) {
-        refuse("--save {}: that is an input file, which is never written", request);
-      }
-    }
-    return {path, files_[index]->contents()};
-  }
-
- private:
-  Argument read(const std::string& text) {
-    if (const size_t box = text.rfind(":box="); box != std::string::npos) {
-      const std::string_view rest = std::string_view(text).substr(box + 5);
-      const size_t swizzle = std::min(rest.find(":swizzle="), rest.size());
-      return TensorMap{
-          array(text.substr(0, box)), numbers(rest.substr(0, swizzle), 'x', "box="),
-          swizzle < rest.size() ? whole_number(rest.substr(swizzle + 9), "swizzle=") : 0};
-    }
-    const bool is_file = lower_case(text).ends_with(".npy") || text.find('/') != std::string::npos;
-    return is_file ? Argument(array(text)) : text;
-  }
-
-  Array array(const std::string& path) {
-    paths_.push_back(path);
-    return files_[values_.size()].emplace(path, read_file(path)).array();
-  }
-
-  std::vector<std::optional<driver::NpyFile>> files_;
-  std::vector<std::string> paths_;
-  std::vector<Argument> values_;
-};
 
 /// Keeps one line up to date on a terminal, and adds a line now and then to a log.
 class Progress {
@@ -114,7 +67,7 @@ class Progress {
   bool is_terminal_ = isatty(STDERR_FILENO) != 0;
 };
 
-RunReport launch(const Source& source, const Arguments& arguments, const CommandLine& line) {
+RunReport launch(const Source& source, const ArgumentFiles& arguments, const CommandLine& line) {
   if (line.threads < 0 || line.threads > 1024)
     refuse("--threads is 1 to 1024, or 0 for every core");
   if (line.max_steps < 0) refuse("--max-steps cannot be negative");
@@ -124,9 +77,9 @@ RunReport launch(const Source& source, const Arguments& arguments, const Command
                    : line.device == "gpu" ? Device::gpu
                                           : Device::automatic;
   options.wave = static_cast<int>(std::clamp(line.wave, -1L, 1024L));
-  options.grid = numbers(line.grid, ',', "--grid");
-  options.cluster = numbers(line.cluster, ',', "--cluster");
-  options.block = numbers(line.block, ',', "--block");
+  options.grid = whole_numbers(line.grid, ',', "--grid");
+  options.cluster = whole_numbers(line.cluster, ',', "--cluster");
+  options.block = whole_numbers(line.block, ',', "--block");
   options.simulator.threads = static_cast<int>(line.threads);
   options.simulator.max_steps = line.max_steps;
   options.simulator.check_races = !line.allows_races;
@@ -152,10 +105,10 @@ std::string stats_table(const RunReport& report) {
 
 void run_kernel(const CommandLine& line) {
   const Source source = read_source(line.file);
-  const Arguments arguments(line.arguments);
+  const ArgumentFiles arguments(line.arguments);
   std::vector<OutputFile> outputs;
   outputs.reserve(line.saves.size());
-  for (const std::string& request : line.saves) outputs.push_back(arguments.saved(request));
+  for (const std::string& request : line.saves) outputs.push_back(saved(arguments, request));
 
   const RunReport report = launch(source, arguments, line);
   write_file("-", line.run.simulator.stats ? report.printed + stats_table(report) : report.printed);
@@ -173,7 +126,7 @@ void declare_run(Command command) {
   command.required("FILE", line.file, "A .mlir, .ll, .bc or .ptx file");
   command.option("ARG", line.arguments,
                  "For each parameter, a .npy file, a number, or a tensor map such as "
-                 "a.npy:box=64x32:swizzle=64");
+                 "a.npy:box=64x32:swizzle=64. After a struct, @16=a.npy sets its field at byte 16");
   command.required("-t,--target", line.run.target, "The chip, such as sm_90a");
   command.option("--ptx", line.run.ptx, "The PTX version to compile for");
   command.option("--family", line.run.family,

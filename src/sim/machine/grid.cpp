@@ -46,27 +46,25 @@ Grid::Grid(Program& decoded, const Launch& request, const SimulatorOptions& sett
 
 void Grid::write_parameters() {
   parameters.resize(program.parameter_bytes);
+  for (size_t i = 0; i < launch.arguments.size(); ++i) write_parameter(i, 0, launch.arguments[i]);
+  for (const auto& [index, offset, value] : launch.fields) write_parameter(index, offset, value);
+}
 
-  for (size_t i = 0; i < launch.arguments.size(); ++i) {
-    std::byte* const place = parameters.data() + program.parameter_offsets[i];
-    const auto put = [&](const auto& value) { std::memcpy(place, &value, sizeof value); };
-    const LaunchArgument& argument = launch.arguments[i];
-    if (const auto* bytes = std::get_if<std::vector<std::byte>>(&argument)) {
-      std::ranges::copy(*bytes, place);
-    } else if (const auto* address = std::get_if<BufferAddress>(&argument)) {
-      put(address_map::allocation_start(address->buffer));
-    } else {
-      const auto& request = std::get<TensorMapRequest>(argument);
-      const TensorDescriptor map = describe_tensor(request);
-      if (request.by_value) {
-        put(map);
-        continue;
-      }
-      put(address_map::allocation_start(allocations.size()));
-      const std::span contents = std::as_bytes(std::span(&map, 1));
-      allocations.push_back({formatted("the tensor map of parameter {}", i),
-                             tensor_maps_.emplace_back(contents.begin(), contents.end())});
-    }
+void Grid::write_parameter(size_t index, size_t offset, const LaunchArgument& argument) {
+  std::byte* const place = parameters.data() + program.parameter_offsets[index] + offset;
+  const auto put = [&](const auto& value) { std::memcpy(place, &value, sizeof value); };
+  if (const auto* bytes = std::get_if<std::vector<std::byte>>(&argument)) {
+    std::ranges::copy(*bytes, place);
+  } else if (const auto* address = std::get_if<BufferAddress>(&argument)) {
+    put(address_map::allocation_start(address->buffer));
+  } else {
+    const auto& request = std::get<TensorMapRequest>(argument);
+    const TensorDescriptor map = describe_tensor(request);
+    if (request.by_value) return put(map);
+    put(address_map::allocation_start(allocations.size()));
+    const std::span contents = std::as_bytes(std::span(&map, 1));
+    allocations.push_back({formatted("the tensor map of parameter {}", index),
+                           tensor_maps_.emplace_back(contents.begin(), contents.end())});
   }
 }
 

@@ -48,6 +48,7 @@ class Grid {
 
  private:
   void write_parameters();
+  void write_parameter(size_t index, size_t offset, const LaunchArgument& argument);
   void work();
   void run_clusters(Cluster& cluster);
   void record_failure(uint64_t cluster, std::exception_ptr failure);

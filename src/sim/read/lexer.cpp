@@ -9,6 +9,7 @@ namespace warpmat::sim {
 namespace {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool ends_line(char c) { return c == '\n' || c == '\r'; }
 constexpr bool in_word(char c) {
   return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_' || c == '$';
 }
@@ -58,7 +59,7 @@ void Lexer::expected(std::string_view what) const {
 
 void Lexer::advance_to(size_t end) {
   for (; cursor_ < end; ++cursor_) {
-    if (text_[cursor_] != '\n') continue;
+    if (at(cursor_) != '\n' && (at(cursor_) != '\r' || at(cursor_ + 1) == '\n')) continue;
     ++line_;
     line_start_ = cursor_ + 1;
   }
@@ -70,7 +71,7 @@ void Lexer::skip_blanks() {
     if (one_of(c, ' ', '\t', '\r', '\n', '\f', '\v')) {
       advance_to(cursor_ + 1);
     } else if (c == '/' && at(cursor_ + 1) == '/') {
-      cursor_ = std::min(text_.find('\n', cursor_), text_.size());
+      while (cursor_ < text_.size() && !ends_line(text_[cursor_])) ++cursor_;
     } else if (c == '/' && at(cursor_ + 1) == '*') {
       const size_t close = text_.find("*/", cursor_ + 2);
       if (close == std::string_view::npos) reject(position(), "this comment is never closed");
@@ -102,7 +103,7 @@ size_t Lexer::end_of_number() const {
 }
 
 size_t Lexer::end_of_string() const {
-  for (size_t end = cursor_ + 1; end < text_.size() && text_[end] != '\n'; ++end) {
+  for (size_t end = cursor_ + 1; end < text_.size() && !ends_line(text_[end]); ++end) {
     if (text_[end] == '"') return end + 1;
     if (text_[end] == '\\') ++end;
   }

@@ -5,7 +5,7 @@
 
 #include "warpmat/run.h"
 
-namespace warpmat::driver {
+namespace warpmat::runner {
 
 /// A .npy file of numbers, held in row-major order and the host's byte order.
 class NpyFile {
@@ -13,6 +13,7 @@ class NpyFile {
   /// Reads the `contents` of the file called `path`.
   NpyFile(const std::string& path, std::string contents);
 
+  const std::string& path() const { return path_; }
   Array array();
   /// The file again, with whatever the array now holds.
   std::string_view contents() const { return contents_; }
@@ -24,4 +25,4 @@ class NpyFile {
   size_t data_start_ = 0;
 };
 
-}  // namespace warpmat::driver
+}  // namespace warpmat::runner

@@ -1,4 +1,4 @@
-#include "driver/run_arguments.h"
+#include "runner/arguments.h"
 
 #include <algorithm>
 #include <charconv>
@@ -9,7 +9,7 @@
 #include "support/error.h"
 #include "support/few.h"
 
-namespace warpmat::driver {
+namespace warpmat::runner {
 namespace {
 
 using Bytes = std::vector<std::byte>;
@@ -122,6 +122,23 @@ class Binder {
       const std::optional type = written != nullptr ? find_elem(written->type) : std::nullopt;
       launch_.arguments.emplace_back(number(text, type, parameter));
     }
+  }
+
+  void bind_field(size_t index, const Field& field) {
+    index_ = index;
+    const Bytes* whole =
+        launch_.arguments.empty() ? nullptr : std::get_if<Bytes>(&launch_.arguments.back());
+    if (whole == nullptr) refuse("argument {} is a field, and must follow a struct", index_);
+    const auto* map = std::get_if<TensorMap>(&field.value);
+    const long size = map != nullptr ? tensor_map_bytes : sizeof(uint64_t);
+    if (field.offset < 0 || field.offset > std::ssize(*whole) - size) {
+      refuse("argument {} takes {} bytes at offset {} of a struct that has {}", index_, size,
+             field.offset, whole->size());
+    }
+    launch_.fields.push_back({launch_.arguments.size() - 1, static_cast<size_t>(field.offset),
+                              map != nullptr
+                                  ? LaunchArgument(tensor_map(*map))
+                                  : BufferAddress{buffer(std::get<Array>(field.value))}});
   }
 
  private:
@@ -287,13 +304,21 @@ class Binder {
 void bind_arguments(const sim::Module& module, const sim::Function& kernel, const Kernel* written,
                     std::span<const Argument> arguments, Launch& launch) {
   const size_t count = written != nullptr ? written->parameters.size() : kernel.parameters.size();
-  if (arguments.size() != count) {
+  const size_t given = std::ranges::count_if(
+      arguments, [](const Argument& one) { return !std::holds_alternative<Field>(one); });
+  if (given != count) {
     refuse("{} takes {} argument{}, and {} {} given", kernel.name, count, count == 1 ? "" : "s",
-           arguments.size(), arguments.size() == 1 ? "is" : "are");
+           given, given == 1 ? "is" : "are");
   }
   Binder binder(module, kernel, launch);
-  for (size_t i = 0; i < count; ++i)
-    binder.bind(i, written != nullptr ? &written->parameters[i] : nullptr, arguments[i]);
+  for (size_t i = 0, parameter = 0; i < arguments.size(); ++i) {
+    if (const auto* field = std::get_if<Field>(&arguments[i])) {
+      binder.bind_field(i, *field);
+    } else {
+      binder.bind(i, written != nullptr ? &written->parameters[parameter++] : nullptr,
+                  arguments[i]);
+    }
+  }
 }
 
-}  // namespace warpmat::driver
+}  // namespace warpmat::runner

@@ -1,4 +1,4 @@
-#include "driver/npy.h"
+#include "runner/npy.h"
 
 #include <algorithm>
 #include <bit>
@@ -9,7 +9,7 @@
 #include "support/error.h"
 #include "support/few.h"
 
-namespace warpmat::driver {
+namespace warpmat::runner {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "a GPU's memory is little-endian");
@@ -177,4 +177,4 @@ Array NpyFile::array() {
   return {path_, dtype_, shape_, std::as_writable_bytes(std::span(contents_).subspan(data_start_))};
 }
 
-}  // namespace warpmat::driver
+}  // namespace warpmat::runner

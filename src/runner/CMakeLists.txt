@@ -1,0 +1,1 @@
+warpmat_part(runner USES warpmat_gpu warpmat_sim)
