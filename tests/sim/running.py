@@ -4,10 +4,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-
-from harness import CUDA, CUTLASS_INCLUDE, call, warpmat
-
-INPUTS = Path(__file__).parent / "inputs"
+from harness import warpmat
 
 
 def ptx(body, parameters="a", chip="sm_90a", version="9.1", before=""):
@@ -27,45 +24,36 @@ mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x;
 """
 
 
-def launch(source, arguments, *options, chip="sm_90a", status=0):
-    """Runs PTX text or a file. An argument is a number, an array, or an array and a suffix such as
-    ":box=8x8". Returns the finished process, and the arrays as the kernel left them."""
+def words_for(arguments, folder):
+    """Saves the arrays among some arguments. An argument is a number, an array, or a pattern such
+    as "{}:box=8x8" with an array. Returns the words of a command line, and each array's type."""
+    words, types = [], {}
+    for index, argument in enumerate(arguments):
+        pattern, array = argument if isinstance(argument, tuple) else ("{}", argument)
+        if not isinstance(array, np.ndarray):
+            words.append(argument)
+            continue
+        is_raw = array.dtype.name.startswith(("bfloat", "float8"))
+        np.save(folder / f"{index}.npy", array.view(f"V{array.itemsize}") if is_raw else array)
+        words += [pattern.format(f"{index}.npy"), f"--save={index}=out{index}.npy"]
+        types[index] = array.dtype
+    return words, types
+
+
+def launch(source, arguments, *options, chip="sm_90a", status=0, on="sim", env=None):
+    """Runs PTX text or a file. Returns the finished process, and the arrays as it left them."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if not isinstance(source, Path):
             (folder / "k.ptx").write_text(source)
             source = "k.ptx"
-        words, saved = [], {}
-        for index, argument in enumerate(arguments):
-            array, suffix = argument if isinstance(argument, tuple) else (argument, "")
-            if isinstance(array, np.ndarray):
-                np.save(
-                    folder / f"{index}.npy",
-                    array.view(f"u{array.itemsize}")
-                    if array.dtype.name.startswith(("bfloat", "float8"))
-                    else array,
-                )
-                words += [f"{index}.npy{suffix}", f"--save={index}=out{index}.npy"]
-                saved[index] = array.dtype
-            else:
-                words.append(argument)
-        done = warpmat(
-            "run",
-            source,
-            "-t",
-            chip,
-            "--on",
-            "sim",
-            *words,
-            *options,
-            status=status,
-            cwd=folder,
-            timeout=120,
-        )
+        words, types = words_for(arguments, folder)
+        words += ["-t", chip, *options, *(["--on", on] if on else [])]
+        done = warpmat("run", source, *words, status=status, cwd=folder, env=env, timeout=300)
         if done.returncode != 0:
             assert not list(folder.glob("out*"))
             return done, []
-        return done, [np.load(folder / f"out{i}.npy").view(kind) for i, kind in saved.items()]
+        return done, [np.load(folder / f"out{i}.npy").view(kind) for i, kind in types.items()]
 
 
 def run(source, arguments, *options, **settings):
@@ -74,20 +62,3 @@ def run(source, arguments, *options, **settings):
 
 def fault(source, arguments, *options, status=1, **settings):
     return launch(source, arguments, *options, status=status, **settings)[0].stderr
-
-
-def nvcc(name, chip, folder, *flags):
-    """The PTX of a file in inputs/."""
-    made = folder / f"{Path(name).stem}.{chip}.ptx"
-    call(
-        CUDA / "bin/nvcc",
-        "-ptx",
-        "-std=c++17",
-        f"-arch={chip}",
-        f"-I{CUTLASS_INCLUDE}",
-        INPUTS / name,
-        "-o",
-        made,
-        *flags,
-    )
-    return made

@@ -1,24 +1,25 @@
 """Kernels that Triton compiled, with every check on, against NumPy."""
 
-import sys
-
 import ml_dtypes
 import numpy as np
 import pytest
-
-from harness import call
-from sim.running import INPUTS, run
+from sim.running import run
+from sim.toolchains import triton
 
 pytestmark = pytest.mark.conformance
 CHIPS = ["sm_80", "sm_90a", "sm_100a"]
-TYPES = {"fp16": np.float16, "bf16": ml_dtypes.bfloat16, "fp32": np.float32, "fp8e5": ml_dtypes.float8_e5m2}
+TYPES = {
+    "fp16": np.float16,
+    "bf16": ml_dtypes.bfloat16,
+    "fp32": np.float32,
+    "fp8e5": ml_dtypes.float8_e5m2,
+}
 
 
 def run_triton(name, element, chip, a, b, out, n, grid):
-    text = call(sys.executable, INPUTS / "triton_kernels.py", name, element, chip[3:].rstrip("a")).stdout
+    kernel, options = triton(name, element, chip)
     scratch = np.zeros(1 << 16, np.uint8)
-    options = text.split("\n", 1)[0].split()[1:]
-    return run(text, [a, b, out, n, scratch, 0], "--grid", grid, *options, chip=chip)[2]
+    return run(kernel, [a, b, out, n, scratch, 0], "--grid", grid, *options, chip=chip)[2]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,9 @@ def test_softmax(chip):
 @pytest.mark.parametrize("chip", CHIPS)
 def test_attention(chip):
     inputs = np.random.default_rng(0).standard_normal((3, 256, 64)).astype(np.float16)
-    out = run_triton("attention", "fp16", chip, inputs[0], inputs[1:], np.zeros((256, 64), np.float32), 256, 2)
+    out = run_triton(
+        "attention", "fp16", chip, inputs[0], inputs[1:], np.zeros((256, 64), np.float32), 256, 2
+    )
     queries, keys, values = inputs.astype(np.float64)
     scores = np.where(np.tri(256, dtype=bool), queries @ keys.T / 8, -np.inf)
     np.testing.assert_allclose(out, softmax(scores) @ values, atol=2e-3)

@@ -1,0 +1,110 @@
+// CUTLASS's own GEMM kernel for the chip SM, unchanged: D = 2 A B + 3 C, with f16 inputs whose K is
+// contiguous. As a program, it takes M N K and prints the launch that CUTLASS would make: a line of
+// options, and then the bytes of the kernel's parameter, in which array i has the address i << 44.
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+
+#define CUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL
+
+template <class T>
+T* array(uintptr_t index) {
+  return reinterpret_cast<T*>(index << 44);
+}
+
+template <class Params>
+void print(const Params& params, dim3 grid, dim3 cluster, dim3 block, size_t shared) {
+  std::printf("--grid %u,%u,%u --cluster %u,%u --block %u --shared %zu\n", grid.x, grid.y, grid.z,
+              cluster.x, cluster.y, block.x, shared);
+  std::fwrite(&params, sizeof params, 1, stdout);
+}
+
+#if SM == 80
+
+#include <cutlass/gemm/device/gemm.h>
+
+using namespace cutlass;
+using Gemm = gemm::device::Gemm<half_t, layout::RowMajor, half_t, layout::ColumnMajor, float,
+                                layout::RowMajor, float, arch::OpClassTensorOp, arch::Sm80>;
+using Body = Gemm::GemmKernel;
+
+template __global__ void cutlass::Kernel<Body>(Body::Params);
+
+void describe(int m, int n, int k) {
+  const Gemm::ThreadblockSwizzle order;
+  const auto tiles = order.get_tiled_shape({m, n, k}, Gemm::ThreadblockShape::toCoord(), 1);
+  const Body::Params params({m, n, k}, tiles, {array<half_t>(1), k}, {array<half_t>(2), k},
+                            {array<float>(3), n}, {array<float>(4), n}, {2, 3});
+  print(params, order.get_grid_shape(tiles), 1, Body::kThreadCount, sizeof(Body::SharedStorage));
+}
+
+#else
+
+#include <cute/tensor.hpp>
+#include <cutlass/device_kernel.h>
+#include <cutlass/epilogue/collective/collective_builder.hpp>
+#include <cutlass/gemm/collective/collective_builder.hpp>
+#include <cutlass/gemm/kernel/gemm_universal.hpp>
+
+using namespace cute;
+using cutlass::layout::ColumnMajor, cutlass::layout::RowMajor;
+namespace epilogues = cutlass::epilogue::collective;
+namespace loops = cutlass::gemm::collective;
+
+#if SM == 90
+using Chip = cutlass::arch::Sm90;
+using BlockTile = Shape<_128, _128, _64>;
+using LoopSchedule = cutlass::gemm::KernelTmaWarpSpecializedCooperative;
+using EpilogueSchedule = cutlass::epilogue::TmaWarpSpecializedCooperative;
+#else
+using Chip = cutlass::arch::Sm100;
+using BlockTile = Shape<_256, _128, _64>;
+using LoopSchedule = cutlass::gemm::KernelTmaWarpSpecialized2SmSm100;
+using EpilogueSchedule = cutlass::epilogue::TmaWarpSpecialized2Sm;
+#endif
+
+using Cluster = Shape<_2, _2, _1>;
+using Unit = cutlass::arch::OpClassTensorOp;
+using Epilogue =
+    epilogues::CollectiveBuilder<Chip, Unit, BlockTile, Cluster, epilogues::EpilogueTileAuto, float,
+                                 float, float, RowMajor, 4, float, RowMajor, 4,
+                                 EpilogueSchedule>::CollectiveOp;
+using Stages = loops::StageCountAutoCarveout<sizeof(Epilogue::SharedStorage)>;
+using Loop =
+    loops::CollectiveBuilder<Chip, Unit, half_t, RowMajor, 8, half_t, ColumnMajor, 8, float,
+                             BlockTile, Cluster, Stages, LoopSchedule>::CollectiveOp;
+using Body = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Loop, Epilogue>;
+
+template __global__ void cutlass::device_kernel<Body>(const __grid_constant__ Body::Params);
+
+/// In place of the driver's: a tensor map holds the words with which `warpmat run` asks for it.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType, cuuint32_t, void* address,
+                                const cuuint64_t*, const cuuint64_t*, const cuuint32_t* box,
+                                const cuuint32_t*, CUtensorMapInterleave,
+                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
+                                CUtensorMapFloatOOBfill) {
+  std::snprintf(reinterpret_cast<char*>(map), sizeof *map, "map %zu:box=%ux%ux%u:swizzle=%d",
+                reinterpret_cast<uintptr_t>(address) >> 44, box[2], box[1], box[0],
+                swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16 << swizzle);
+  return CUDA_SUCCESS;
+}
+
+void describe(int m, int n, int k) {
+  const auto dense = [](int64_t rows, int64_t cols) {
+    return make_stride(cols, _1(), rows * cols);
+  };
+  Body::Arguments arguments{cutlass::gemm::GemmUniversalMode::kGemm,
+                            {m, n, k, 1},
+                            {array<half_t>(1), dense(m, k), array<half_t>(2), dense(n, k)},
+                            {{2, 3}, array<float>(3), dense(m, n), array<float>(4), dense(m, n)}};
+  arguments.hw_info.sm_count = 8;  // so that a persistent block takes several tiles
+  const Body::Params params = Body::to_underlying_arguments(arguments, nullptr);
+  print(params, Body::get_grid_shape(params), {2, 2}, Body::get_block_shape(),
+        Body::SharedStorageSize);
+}
+
+#endif
+
+int main(int, char** sizes) {
+  describe(std::atoi(sizes[1]), std::atoi(sizes[2]), std::atoi(sizes[3]));
+}

@@ -1,0 +1,149 @@
+"""Wrong kernels get an error with their line, block, warp and lane. Each has a right twin."""
+
+import re
+
+import numpy as np
+import pytest
+from sim.running import fault, launch, ptx, run
+
+FIRST_LINE = 9  # of a body
+MMA = "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%r1, %r2}, {%r3, %r4}, {%r5}, {%r1, %r2};"
+WMMA = "wmma.load.c.sync.aligned.row.m16n16k16.f16 {%r1, %r2, %r3, %r4},"
+WGMMA = "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%r1, %r2}, 64, 64, 1, 1, 1, 0, 0; wgmma.commit_group.sync.aligned;"
+OWN = ".shared .align 128 .b8 s[1024]; mov.u32 %r9, s; mad.lo.u32 %r8, %t, 4, %r9;"
+OTHER = "xor.b32 %r7, %r8, 128;"
+BARRIER = ".shared .align 8 .b64 m; setp.eq.u32 %p0, %t, 0; @%p0 mbarrier.init.shared.b64 [m], 1; bar.sync 0;"
+WAIT = "W: mbarrier.try_wait.parity.shared.b64 %p1, [m], 0; @!%p1 bra W;"
+BULK = (
+    "@%p0 cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [s], [%a_], 512, [m];"
+)
+
+# The text has <<wrong|right>> where the twins differ, and the fault is on its last line.
+CASES = {
+    "past the end": ("mad.wide.u32 %d0, %t, 8, %a_;\nld.global.u64 %d1, [%d0 + <<8|0>>];",
+                     "out-of-bounds read of 8 bytes at offset 1024 of argument 0", "warp 3, lane 31"),
+    "before the start": ("st.u8 [%a_ + <<-1|0>>], %t;", "out-of-bounds write of 1 byte at offset -1", "lane 0"),
+    "null": ("mov.u64 %d0, <<0|%a_>>; ld.u32 %r0, [%d0];", "null pointer", "warp 0"),
+    "misaligned": ("ld.global.v2.u32 {%r0, %r1}, [%a_ + <<4|8>>];", "misaligned read of 8 bytes", "lane 0"),
+    "shared": (f"{OWN}\nst.shared.u32 [%r8 + <<516|512>>], 1;", "offset 1024 of shared memory", "warp 3, lane 31"),
+    "local": (".local .b32 x[2];\nst.local.u32 [x + <<8|4>>], 1;", "offset 8 of local memory", "lane 0"),
+    "constant": (".const .b32 x; mov.u64 %d0, x; cvta.const.u64 %d0, %d0;\n<<st.u32 [%d0], 1|ld.u32 %r0, [%d0]>>;", "read-only", "lane 0"),
+    "wrong space": (f"{OWN} cvta.shared.u64 %d0, s;\nldmatrix.sync.aligned.m8n8.x1.b16 {{%r1}}, [<<%a_|%d0>>];", "reaches only shared memory", "lane 0"),
+    "guarded mma": (f"setp.lt.u32 %p0, %t, <<40|32>>;\n@%p0 {MMA}", "reached by only lanes 0-7", "warp 1, lane 0"),
+    "barrier in both arms": ("setp.lt.u32 %p0, %t, 16; @%p0 bra A; <<bar|barrier>>.sync 0; ret; A: <<bar|barrier>>.sync 0;",
+                             "must execute this instruction together", "warp 0"),
+    "shuffle's mask": ("shfl.sync.bfly.b32 %r0, %t, 1, 31, <<0xffff|-1>>;", "leaves out a lane", "lane 16"),
+    "varying address": (f"and.b32 %r0, %t, <<1|32>>; mad.wide.u32 %d0, %r0, 16, %a_;\n{WMMA} [%d0];", "address must be the same in every lane", "lane 1"),
+    "odd stride": (f"{WMMA} [%a_], <<17|24>>;", "misaligned stride of 17 elements", "warp 0"),
+    "read after write": (f"{OWN} {OTHER} st.shared.u32 [%r8], %t; <<|bar.sync 0;>>\nand.b32 %r7, %r8, -129; ld.shared.u32 %r1, [%r7];", "this read after another thread's write", "warp 1"),
+    "write after read": (f"{OWN} ld.shared.u32 %r1, [s + 200]; <<|bar.sync 0;>>\nst.shared.u32 [%r8], %t;", "this write after another thread's read", "warp 1, lane 18"),
+    "two writes": (f"{OWN}\nst.shared.u8 [s], <<%t|7>>;", "this write after another thread's write", "warp 0, lane 1"),
+    "within a warp": (f"{OWN} st.shared.u32 [%r8], %t; xor.b32 %r7, %r8, 4; <<|bar.warp.sync -1;>>\nld.shared.u32 %r1, [%r7];", "race at offset 4", "warp 0, lane 0"),
+    "cp.async": (f"{OWN} cp.async.ca.shared.global [%r8], [%a_], 4; cp.async.commit_group; cp.async.wait_group <<1|0>>;\nld.shared.u32 %r1, [%r8];",
+                 "does not wait for an asynchronous copy", "lane 0"),
+    "bulk copy": (f"{OWN} {BARRIER} @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [m], 512; {BULK} <<bar.sync 0;|{WAIT}>>\nld.shared.u32 %r1, [%r8];",
+                  "does not wait for an asynchronous copy", "lane 0"),
+    "wgmma's result": (f"{OWN} mov.u32 %r0, s; {WGMMA} wgmma.wait_group.sync.aligned <<1|0>>;\nadd.f16x2 %r1, %r1, %r2;", "%r1 is used before wgmma.wait_group", "warp 0"),
+    "wgmma's input": (f"{OWN} {WGMMA} <<|wgmma.wait_group.sync.aligned 0;>> bar.sync 0;\nst.shared.u32 [%r8], 0;", "asynchronous matrix instruction that reads", "lane 0"),
+    "too few at a barrier": ("bar.sync 1, <<160|128>>;", "deadlock", "warp 0"),
+    "bytes that never come": (f"{OWN} {BARRIER} @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [m], <<528|512>>; {BULK}\n{WAIT}", "deadlock", "warp 0"),
+    "no mbarrier": (f"{BARRIER} .shared .b64 n;\nmbarrier.test_wait.parity.shared.b64 %p1, [<<n|m>>], 0;", "no mbarrier has been initialised", "lane 0"),
+    "endless loop": ("L: ld.volatile.global.u32 %r0, [%a_]; setp.eq.u32 %p0, %r0, <<0|1>>; @%p0 bra L;", "deadlock", "warp 0"),
+    "trap": ("setp.eq.u32 %p0, %t, <<77|777>>;\n@%p0 trap;", "trapped", "warp 2, lane 13"),
+    "wild call": ("p: .callprototype _(); mov.u64 %d0, <<12|f>>;\ncall %d0, (), p;", "not a function", "lane 0"),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_wrong_twin_faults_and_the_right_one_does_not(name):
+    text, message, place = CASES[name]
+    wrong, right = (
+        ptx(re.sub(r"<<(.*?)\|(.*?)>>", rf"\{i}", text), before=".func f() { ret; }")
+        for i in (1, 2)
+    )
+    arguments = [np.zeros(1024, np.uint8)]
+    error = fault(wrong, arguments, "--block", 128)
+    assert error.startswith(f"k.ptx:{FIRST_LINE + text.count(chr(10))}:"), error
+    assert message in error.splitlines()[0]
+    assert re.search(f"block 0,0,0, .*{place}", error.splitlines()[1]), error
+    run(right, arguments, "--block", 128)
+
+
+def test_races_can_be_allowed():
+    run(ptx(f"{OWN} st.shared.u8 [s], %t;"), [0], "--allow-races")
+
+
+@pytest.mark.parametrize("chip", ["sm_75", "sm_80"])
+def test_unused_ldmatrix_addresses_matter_only_before_sm_80(chip):
+    body = f"""{OWN} setp.lt.u32 %p0, %t, 16; selp.b32 %r0, %r9, 0x123450, %p0;
+        ldmatrix.sync.aligned.m8n8.x2.shared.b16 {{%r1, %r2}}, [%r0];"""
+    done, _ = launch(ptx(body, chip=chip), [0], chip=chip, status=int(chip == "sm_75"))
+    assert ("lane 16" in done.stderr) == (chip == "sm_75")
+
+
+def test_a_loop_that_keeps_counting_is_bounded_by_max_steps():
+    error = fault(ptx("L: add.u64 %d0, %d0, 1; bra L;"), [0], "--max-steps", 100000, "--grid", 9)
+    assert "after the 100000 instructions" in error
+    assert "block 0,0,0" in error
+
+
+def test_endless_recursion_overflows_the_stack():
+    assert "stack overflow" in fault(ptx("call f;", before=".func f() { call f; ret; }"), [0])
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_the_fault_is_that_of_the_first_block_that_has_one(threads):
+    body = """setp.ne.u32 %p0, %b, 5; @%p0 bra DONE;
+        L: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 500000; @%p0 bra L;
+        DONE: setp.ge.u32 %p0, %b, 5; @%p0 trap;"""
+    assert "block 5,0,0" in fault(ptx(body), [0], "--grid", 64, "--threads", threads)
+
+
+@pytest.mark.parametrize(
+    ("body", "settings", "message"),
+    [
+        ("tex.1d.v4.f32.s32 {%r0, %r1, %r2, %r3}, [%d0, {%t}];", {}, "does not cover tex.1d"),
+        ("add.odd.u32 %r0, %r0, 1;", {}, "does not cover .odd in add.odd.u32"),
+        ("add.u32 %r0, %r0, 1, 2;", {}, "takes 3 operands here, not 4"),
+        ("add.u64 %r0, %d0, 1;", {}, "%r0 is a register of 32 bits"),
+        ("mov.u32 %r600, 1;", {}, "'%r600' is not declared"),
+        (MMA, {"chip": "sm_70"}, "sm_70 does not have mma.sync"),
+        (MMA, {"chip": "sm_75", "version": "6.4"}, "needs PTX 6.5"),
+        (MMA.replace("row.col", "col.col"), {}, "takes layouts other than .row.col"),
+        (MMA.replace("{%r5}", "{%r5, %r6}"), {}, "expected 1 value here, not 2"),
+        ("redux.sync.add.u32 %r0, %t, -1;", {"chip": "sm_75"}, "sm_80 and later"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_its_line_even_if_it_is_never_reached(
+    body, settings, message
+):
+    error = fault(ptx(f"ret; {body}", **settings), [0], chip=settings.get("chip", "sm_90a"))
+    assert error.startswith(f"k.ptx:{FIRST_LINE}:")
+    assert message in error
+
+
+@pytest.mark.parametrize(
+    ("written", "chip"), [("sm_90", "sm_80"), ("sm_90a", "sm_100a"), ("sm_80", "gfx942")]
+)
+def test_ptx_for_another_chip_is_refused(written, chip):
+    assert f"use -t {written}" in fault(ptx("", chip=written), [0], chip=chip)
+
+
+def test_stats_count_conflicts_and_sectors_by_line():
+    body = f"""{OWN} mad.lo.u32 %r7, %t, 32, %r9; mad.wide.u32 %d0, %t, 4, %a_; mad.wide.u32 %d1, %t, 64, %a_;
+        ld.shared.u32 %r1, [%r8];
+        ld.shared.u32 %r1, [%r7];
+        ld.shared.v4.u32 {{%r1, %r2, %r3, %r4}}, [%r7];
+        ld.global.u32 %r1, [%d0];
+        ld.global.u32 %r1, [%d1];"""
+    done, _ = launch(ptx(body), [np.zeros(2048, np.uint8)], "--stats", "--grid", 3)
+    counts = [
+        line.split()[:3] for line in done.stdout.splitlines() if re.search(r" ld\.[sg]", line)
+    ]
+    assert np.array(counts, int).tolist() == [
+        [3, 0, 0],
+        [3, 21, 0],
+        [3, 12, 0],
+        [3, 0, 12],
+        [3, 0, 96],
+    ]
