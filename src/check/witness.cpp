@@ -194,6 +194,9 @@ class Runner {
     bool is_whole = true;
     for (const Value* operand : instruction.operand_values()) {
       const Number number = lookup(operand);
+      // Whatever the other operand is, another thread's index may decide the result.
+      index_mattered_ |= number.by_thread && instruction.getType()->isIntegerTy(1) &&
+                         one_of(opcode, Instruction::And, Instruction::Or);
       // false and anything, or true or anything
       if (const ConstantInt* exact = number.exact();
           exact != nullptr &&

@@ -15,6 +15,14 @@ int complain(const llvm::Twine& message) {
   return 1;
 }
 
+/// The end of the text is written only as the passes are destroyed.
+void generate(llvm::Module& module, llvm::TargetMachine& machine, llvm::raw_pwrite_stream& out,
+              llvm::CodeGenFileType kind) {
+  llvm::legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, out, nullptr, kind);
+  passes.run(module);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -47,11 +55,9 @@ int main(int argc, char** argv) {
   std::error_code error;
   llvm::raw_fd_ostream out(output, error);
   if (error) return complain(error.message());
-  llvm::legacy::PassManager passes;
-  machine->addPassesToEmitFile(
-      passes, out, nullptr,
+  generate(
+      *module, *machine, out,
       kind == "text" ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile);
-  passes.run(*module);
   out.close();
   std::_Exit(context.getDiagHandlerPtr()->HasErrors ? 1 : 0);
 }
