@@ -34,16 +34,16 @@ def blocked_matmul(tiles: int, depth: int) -> str:
     lines += [f"%c{i}_{j} = {load} %C[%i{i}, %j{j}] {stride} : {single} -> {c}" for i, j in grid]
     carried = ", ".join(f"%s0_{i}_{j} = %c{i}_{j}" for i, j in grid)
     sums = ", ".join([c] * len(grid))
-    lines += [
-        f"%d:{len(grid)} = scf.for %k = %n0 to %n64 step %n{depth} iter_args({carried}) -> ({sums}) {{"
-    ]
+    lines += [f"%d:{len(grid)} = scf.for %k = %n0 to %n64 step %n{depth}"]
+    lines += [f"iter_args({carried}) -> ({sums}) {{"]
     for k in range(depth):
         lines += [f"%k{k} = arith.addi %k, %n{k} : index"]
         for t in range(tiles):
             lines += [f"%a{k}_{t} = {load} %A[%i{t}, %k{k}] {stride} : {half} -> {a}"]
             lines += [f"%b{k}_{t} = {load} %B[%k{k}, %j{t}] {stride} : {half} -> {b}"]
         lines += [
-            f"%s{k + 1}_{i}_{j} = gpu.subgroup_mma_compute %a{k}_{i}, %b{k}_{j}, %s{k}_{i}_{j} : {a}, {b} -> {c}"
+            f"%s{k + 1}_{i}_{j} = gpu.subgroup_mma_compute %a{k}_{i}, %b{k}_{j}, %s{k}_{i}_{j}"
+            f" : {a}, {b} -> {c}"
             for i, j in grid
         ]
     lines += [f"scf.yield {', '.join(f'%s{depth}_{i}_{j}' for i, j in grid)} : {sums} }}"]

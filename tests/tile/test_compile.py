@@ -1,0 +1,231 @@
+"""`warpmat compile`: the example, the stages, ordinary code around tiles, and bad input."""
+
+# ruff: noqa: E501  (an instruction stays on one line)
+
+import re
+
+import numpy as np
+import pytest
+from harness import BIN, ROOT, call, sass, warpmat
+from tile.kernels import (
+    Product,
+    assemble,
+    compile_text,
+    kernel,
+    numbers,
+    options_of,
+    product,
+    refusal,
+    run,
+)
+
+from sim import running
+
+EXAMPLE = ROOT / "examples/matmul.mlir"
+
+
+def example_arrays():
+    return [numbers(element, 256, 256, seed=i) for i, element in enumerate(["f16", "f16", "f32"])]
+
+
+@pytest.mark.parametrize("chip", ["sm_75", "sm_80", "sm_90"])
+def test_the_example_reaches_the_tensor_cores(chip, tmp_path):
+    warpmat("compile", EXAMPLE, "-t", chip.upper(), "-o", tmp_path / "k.ptx")
+    code = sass(tmp_path / "k.ptx", chip)
+    assert "HMMA" in code
+    assert "STL" not in code
+
+
+@pytest.mark.parametrize("unit", ["sm_70", "sm_75", "sm_80", "sm_90", "gfx942", "gfx1100"])
+def test_the_example_multiplies(unit):
+    arrays = example_arrays()
+    np.testing.assert_array_equal(
+        run(EXAMPLE.read_text(), unit, arrays, "--grid", "8,8")[2], product(*arrays)
+    )
+
+
+@pytest.mark.parametrize("unit", ["sm_75", "sm_90", "sm_80/wmma"])
+def test_llc_makes_the_same_bits_of_the_same_ir(unit, tmp_path):
+    chip = unit.partition("/")[0]
+    warpmat("compile", EXAMPLE, *options_of(unit), "--emit", "llvm", "-o", tmp_path / "k.ll")
+    call("llc-22", f"-mcpu={chip}", "-mattr=+ptx78", tmp_path / "k.ll", "-o", tmp_path / "k.ptx")
+    rng = np.random.default_rng(0)
+    arrays = [rng.normal(size=(256, 256)).astype(array.dtype) for array in example_arrays()]
+    descriptors = [field for array in arrays for field in (0, array, 0, 256, 256, 256, 1)]
+    theirs = running.run(tmp_path / "k.ptx", descriptors, "--grid", "8,8", chip=chip)[2]
+    ours = run(EXAMPLE.read_text(), unit, arrays, "--grid", "8,8")[2]
+    assert ours.tobytes() == theirs.tobytes()
+    np.testing.assert_allclose(ours, product(*arrays), atol=1e-3)
+
+
+def test_stock_mlir_compiles_the_example_too():
+    pipeline = (
+        "--gpu-lower-to-nvvm-pipeline=cubin-chip=sm_80 cubin-features=+ptx78 cubin-format=isa"
+    )
+    assert "wmma.mma" in call("mlir-opt-22", EXAMPLE, "--convert-scf-to-cf", pipeline).stdout
+
+
+@pytest.mark.parametrize(
+    ("library", "symbol"),
+    [
+        ("LLVMNVPTXCodeGen", "NVPTXTargetMachine"),
+        ("MLIRGPUToNVVMTransforms", "WmmaMmaOpToNVVMLowering"),
+    ],
+)
+def test_what_warpmat_replaces_is_not_linked(library, symbol):
+    assert symbol in call("nm", f"/usr/lib/llvm-22/lib/lib{library}.a").stdout
+    for program in BIN.glob("warpmat*"):
+        symbols = call("nm", "--no-sort", program).stdout
+        assert " main\n" in symbols
+        assert symbol not in symbols
+        assert not re.search("libLLVM|libMLIR", call("ldd", program).stdout)
+
+
+@pytest.mark.parametrize(
+    ("unit", "stage", "expected"),
+    [
+        (
+            "sm_80/wmma",
+            "nvvm",
+            r"nvvm.wmma.load .*eltype = #nvvm.mma_type<f16>, frag = #nvvm.mma_frag<b>",
+        ),
+        ("sm_70", "nvvm", r"nvvm.wmma.mma .*layoutB = #nvvm.mma_layout<row>, m = 16"),
+        ("sm_80", "nvvm", r"nvvm.mma.sync .*shape = #nvvm.shape<m = 16, n = 8, k = 16>"),
+        ("gfx942", "rocdl", r"mfma.f32.16x16x16f16"),
+    ],
+)
+def test_stock_mlir_takes_the_lowered_module(unit, stage, expected):
+    text = warpmat("compile", EXAMPLE, *options_of(unit), "--emit", stage).stdout
+    assert re.search(expected, text)
+    assert (
+        "_kernel void @matmul" in call("mlir-translate-22", "--mlir-to-llvmir", input=text).stdout
+    )
+
+
+def test_a_code_object_holds_the_kernel_and_its_descriptor(tmp_path):
+    warpmat("compile", EXAMPLE, "-t", "gfx942", "--emit", "hsaco", "-o", tmp_path / "k.hsaco")
+    dump = call("llvm-objdump-22", "-d", "-T", tmp_path / "k.hsaco").stdout
+    assert "matmul.kd" in dump
+    assert "v_mfma_f32_16x16x16_f16" in dump
+
+
+def test_llvm_ir_as_text_as_bitcode_and_from_a_pipe(tmp_path):
+    ir = warpmat("compile", EXAMPLE, "-t", "sm_80", "--emit", "llvm").stdout
+    call("llvm-as-22", "-o", tmp_path / "k.bc", input=ir)
+    direct = warpmat("compile", "-", "-t", "sm_80", input=EXAMPLE.read_text()).stdout
+    assert warpmat("compile", "-", "-t", "sm_80", input=ir).stdout == direct
+    assert warpmat("compile", tmp_path / "k.bc", "-t", "sm_80").stdout == direct
+
+
+def test_a_file_with_a_byte_order_mark_and_crlf(tmp_path):
+    odd = tmp_path / "my kernel's.MLIR"
+    odd.write_bytes(b"\xef\xbb\xbf" + EXAMPLE.read_bytes().replace(b"\n", b"\r\n"))
+    assert (
+        warpmat("compile", odd, "-t", "sm_80").stdout
+        == warpmat("compile", EXAMPLE, "-t", "sm_80").stdout
+    )
+
+
+def test_host_code_and_launches_beside_the_kernels():
+    launch = """gpu.launch blocks(%bx, %by, %bz) in (%gx = %one, %gy = %one, %gz = %one)
+               threads(%tx, %ty, %tz) in (%sx = %warp, %sy = %one, %sz = %one) {
+      %t = gpu.subgroup_mma_constant_matrix %value : !gpu.mma_matrix<16x16xf32, "COp">
+      gpu.subgroup_mma_store_matrix %t, %m[%zero, %zero] {leadDimension = 16 : index}
+          : !gpu.mma_matrix<16x16xf32, "COp">, memref<16x16xf32>
+      gpu.terminator
+    }"""
+    text = f"""func.func @main(%value: f32) {{
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      %warp = arith.constant 32 : index
+      %m = memref.alloc() : memref<16x16xf32>
+      linalg.fill ins(%value : f32) outs(%m : memref<16x16xf32>)
+      {launch}
+      {launch}
+      return
+    }}"""
+    assert len(set(re.findall(r"\.entry (\w+)", assemble(text, "sm_80")))) == 2
+
+
+@pytest.mark.parametrize("unit", ["sm_80", "gfx942", "gfx1100"])
+def test_ordinary_code(unit):
+    wave = 64 if unit == "gfx942" else 32
+    body = """%x = gpu.global_id x
+    %y = gpu.thread_id y
+    %group = gpu.subgroup_id : index
+    %groups = gpu.num_subgroups : index
+    %blocks = gpu.grid_dim x
+    %code = affine.apply affine_map<(a, b, c) -> (a + 10 * b + 100 * c)>(%group, %groups, %blocks)
+    %small = arith.index_cast %code : index to i32
+    %v = memref.load %X[%y, %x] : memref<2x128xf32>
+    memref.store %v, %P[%y] : memref<2xf32, #gpu.address_space<private>>
+    %w = memref.load %P[%y] : memref<2xf32, #gpu.address_space<private>>
+    %e = math.exp %w : f32
+    %t = math.tanh %e : f32
+    %top = gpu.subgroup_reduce add %t : (f32) -> f32
+    %f = arith.sitofp %small : i32 to f32
+    %r = arith.addf %top, %f : f32
+    memref.store %r, %X[%y, %x] : memref<2x128xf32>"""
+    text = kernel(
+        {"X": "memref<2x128xf32>"},
+        body,
+        "private(%P: memref<2xf32, #gpu.address_space<private>>) kernel",
+    )
+    x = numbers("f32", 2, 128)
+    sums = np.tanh(np.exp(x)).reshape(2, -1, wave).sum(2).repeat(wave, 1)
+    groups = (np.arange(128) % 64 + [[0], [64]]) // wave
+    got = run(text, unit, [x], "--grid", 2, "--block", "64,2")[0]
+    np.testing.assert_allclose(got, sums + groups + 10 * (128 // wave) + 200, rtol=1e-5)
+    assemble(text, unit)
+
+
+GOOD = Product(stride=64, corner=(0, 0)).text()
+PRIVATE = "memref<96x64xf16, #gpu.address_space<private>>"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("%A[%c0, %c0]", "%A[%c0]", "3:6: error: 'memref<96x64xf16>' takes 2 indices, not 1"),
+        ("= 64 : index", "= 4294967360 : index", "3:6: error: this 16x16 tile, with a stride of 4294967360, is out of bounds"),
+        ("= 64 : index", "= -64 : index", "3:6: error: the stride, -64, is negative"),
+        ("96x64xf16", "8x64xf16", "3:6: error: this 16x16 tile, with a stride of 64, is out of bounds"),
+        ("96x64xf16", "96x64xf32", "3:6: error: an element in memory is 'f32', but the tile holds 'f16'"),
+        ("memref<96x64xf16>", PRIVATE, "3:6: error: a tile lies in global or workgroup memory"),
+        ("xf16", "xbf16", "note: !tile.matrix and vector.contract also carry bf16"),
+        ("96x64xf16>", "96x64xf16, strided<[1, 96]>>", "note: tile.load and tile.store take any strides"),
+        ("<16x16x", "<512x512x", "3:6: error: a tile has 1 to 256 rows and columns, not 512x512"),
+        ("xf32", "xi32", "6:6: error: products of f16 and f16 are summed in f32, not s32"),
+        ("gpu.return", "%x = tensor.empty() : tensor<4xf32>\ngpu.return", "9:6: error: there is no lowering of tensor.empty"),
+    ],
+)  # fmt: skip
+def test_a_wrong_kernel_is_refused_with_its_line(old, new, message):
+    assert message in refusal(GOOD.replace(old, new))
+
+
+def test_a_truncated_file_is_an_error():
+    for length in range(0, len(GOOD) - 2, 37):
+        assert re.match(
+            r"k.mlir(:\d+:\d+)?: error: ", compile_text(GOOD[:length], "sm_80", status=1).stderr
+        )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["missing.mlir", "-t", "sm_80"], 1, "missing.mlir"),
+        ([EXAMPLE, "-t", "sm_81"], 2, "sm_80"),
+        ([EXAMPLE, "-t", "sm_80", "--family", "mfma"], 2, "mma or wmma"),
+        ([EXAMPLE, "-t", "gfx942", "--emit", "ptx"], 2, "rocdl, llvm, amdgcn or hsaco"),
+        ([EXAMPLE, "-t", "sm_80", "--ptx", "6.0"], 2, "7.0"),
+    ],
+)
+def test_after_an_error_the_output_is_as_it_was(arguments, status, message, tmp_path):
+    (tmp_path / "out").write_text("before")
+    assert message in warpmat("compile", *arguments, "-o", tmp_path / "out", status=status).stderr
+    assert (tmp_path / "out").read_text() == "before"
+
+
+def test_a_low_ptx_version_is_served_by_older_instructions():
+    assert "movmatrix" in compile_text(GOOD, "sm_80").stdout
+    assert "movmatrix" not in compile_text(GOOD, "sm_80", "--ptx", "7.0").stdout
