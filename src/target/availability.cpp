@@ -7,16 +7,16 @@
 namespace warpmat {
 
 std::string chips_in_words(const Availability& availability) {
+  // What PTX 9.0 added has sm_101 under its new name alone, and is still "and later".
+  constexpr uint64_t renamed = only({Chip::sm_101, Chip::sm_101a, Chip::sm_101f}).chips;
   std::vector<std::string> names;
+  uint64_t unnamed = availability.chips;
   for (const Chip chip : all_chips) {
-    if (!availability.has(chip)) continue;
-    // sm_101 is left out of the comparison: what PTX 9.0 added has it under its new name alone.
-    const uint64_t renamed = only({Chip::sm_101, Chip::sm_101a, Chip::sm_101f}).chips;
-    if (names.empty() && vendor_of(chip) == Vendor::nvidia &&
-        (availability.chips | renamed) == (since(chip).chips | renamed)) {
-      return formatted("{} and later", chip);
-    }
-    names.emplace_back(name_of(chip));
+    if ((unnamed & only({chip}).chips) == 0) continue;
+    const uint64_t later = vendor_of(chip) == Vendor::nvidia && names.empty() ? since(chip).chips : 0;
+    const bool has_all_later = later != 0 && (later & ~renamed & ~unnamed) == 0;
+    names.push_back(formatted("{}{}", chip, has_all_later ? " and later" : ""));
+    if (has_all_later) unnamed &= ~later;
   }
   return listed(names, "and");
 }

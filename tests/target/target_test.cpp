@@ -31,6 +31,7 @@ TEST(Availability, AChipCannotHaveAFeatureBeforePtxKnowsTheChip) {
   EXPECT_EQ(ampere.first_ptx(sm_80), ptx_isa(7, 1));
   EXPECT_EQ(ampere.first_ptx(sm_90), ptx_isa(7, 8));
   EXPECT_EQ(chips_in_words(ampere), "sm_80 and later");
+  EXPECT_EQ(chips_in_words(ampere | only({gfx90a, gfx942})), "sm_80 and later, gfx90a and gfx942");
   EXPECT_EQ(chips_in_words(since(sm_70) & until(ptx_isa(6, 4))), "sm_70, sm_72 and sm_75");
 }
 
