@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "warpmat/diagnostic.h"
+#include "warpmat/kernel.h"
 #include "warpmat/source.h"
 
 namespace warpmat {
@@ -28,26 +29,6 @@ struct CompileOptions {
   int wave = 0;  ///< 32 or 64, on the AMD chips that have both; if 0, the chip's usual size
   /// Leaves the memory of the compile to the system, for a program that is about to end.
   bool leaks = false;
-};
-
-/// A parameter as the kernel's author wrote it.
-struct Parameter {
-  /// Stands for a size, stride or offset that is known only at run time.
-  static constexpr long dynamic = -1;
-
-  enum class Kind { scalar, pointer, memref };
-
-  Kind kind = Kind::scalar;
-  std::string type;  ///< of a scalar or a memref's elements, as PTX names it; "b32" if signless
-  /// A memref travels as `gpu.launch_func` passes it: two pointers, then as 64-bit integers the
-  /// offset, the sizes and the strides. A memref of vectors has their shape in `element_shape`.
-  std::vector<long> shape, strides, element_shape;
-  long offset = 0;
-};
-
-struct Kernel {
-  std::string name;
-  std::vector<Parameter> parameters;
 };
 
 struct Compiled {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace warpmat::catalog {
 namespace {
@@ -77,22 +78,28 @@ uint64_t BitFields::read(uint64_t word, std::string_view field) const {
   return found == fields.end() ? 0 : word >> found->first_bit & ((uint64_t{1} << found->width) - 1);
 }
 
+uint64_t BitFields::write(std::string_view field, uint64_t value) const {
+  const auto found = std::ranges::find(fields, field, &BitField::name);
+  return found == fields.end() ? 0 : value << found->first_bit;
+}
+
 const BitFields& bit_fields(const Operand& operand) {
   const std::array formats{&wgmma_descriptor, &tcgen05_descriptor, &tcgen05_instruction,
                            &tcgen05_scaled_instruction, &tcgen05_zero_columns};
   return **std::ranges::find(formats, operand.bit_fields, &BitFields::name);
 }
 
-std::optional<Elem> described_type(const Form& form, const Operand& operand, uint64_t code) {
+uint64_t type_code(const Operand& operand, Elem type) {
   using enum Elem;
-  const bool is_d = operand.name == "d";
-  if (is_d && form.arithmetic.scale_block > 0) return f32;
-  const auto code_of = [&](Elem type) -> uint64_t {
-    if (type == e2m1) return operand.run_time_types.size() == 1 ? 1 : 5;
-    if (one_of(type, f32, bf16, s8, e5m2)) return 1;
-    if (one_of(type, s32, tf32)) return 2;
-    return type == e2m3 ? 3 : type == e3m2 ? 4 : 0;
-  };
+  if (type == e2m1) return operand.run_time_types.size() == 1 ? 1 : 5;
+  if (one_of(type, f32, bf16, s8, e5m2)) return 1;
+  if (one_of(type, s32, tf32)) return 2;
+  return type == e2m3 ? 3 : type == e3m2 ? 4 : 0;
+}
+
+std::optional<Elem> described_type(const Form& form, const Operand& operand, uint64_t code) {
+  if (operand.name == "d" && form.arithmetic.scale_block > 0) return Elem::f32;
+  const auto code_of = [&](Elem type) { return type_code(operand, type); };
   const auto found = std::ranges::find(operand.run_time_types, code, code_of);
   return found == operand.run_time_types.end() ? std::nullopt : std::optional(*found);
 }
@@ -133,6 +140,16 @@ std::optional<SharedMatrix> decode_descriptor(const BitFields& format, uint64_t 
                       .base_offset = field("base_offset"),
                       .swizzle = swizzle,
                       .transposed = transposed};
+}
+
+uint64_t encode_descriptor(const BitFields& format, const SharedMatrix& matrix) {
+  const auto [bytes, piece] = matrix.swizzle;
+  const int code = piece == 32 ? 1 : bytes == 16 ? 0 : 2 * std::countr_zero(256U / bytes);
+  return format.write("start", matrix.start / 16) |
+         format.write("leading_offset", matrix.leading_offset / 16) |
+         format.write("stride_offset", matrix.stride_offset / 16) |
+         format.write("base_offset", matrix.base_offset) | format.write("version", 1) |
+         format.write("swizzle", &format == &wgmma_descriptor ? code / 2 : code);
 }
 
 SharedMatrix packed_matrix(int mn, int k, int slot_bits, Swizzle swizzle, bool transposed) {

@@ -22,6 +22,8 @@ struct BitFields {
 
   /// The field of that name in `word`, or 0 if this format has none.
   uint64_t read(uint64_t word, std::string_view field) const;
+  /// A word with `value` in the field of that name, and zeros elsewhere.
+  uint64_t write(std::string_view field, uint64_t value) const;
 };
 
 extern const BitFields wgmma_descriptor;
@@ -35,6 +37,8 @@ const BitFields& bit_fields(const Operand& operand);
 /// The type that a code in the "a_type", "b_type" or "d_type" of an instruction descriptor stands
 /// for in this operand of a tcgen05.mma.
 std::optional<Elem> described_type(const Form& form, const Operand& operand, uint64_t code);
+/// The reverse.
+uint64_t type_code(const Operand& operand, Elem type);
 
 /// Within each `bytes` of a row, 16-byte pieces change places by the row's number, so that a column
 /// spreads over the banks. tcgen05 can also move pieces of 32 bytes.
@@ -60,6 +64,8 @@ struct SharedMatrix {
 /// Nothing if the descriptor's swizzle code is not a valid one.
 std::optional<SharedMatrix> decode_descriptor(const BitFields& format, uint64_t descriptor,
                                               bool transposed);
+/// The reverse, but for `transposed`, which is an operand of its own.
+uint64_t encode_descriptor(const BitFields& format, const SharedMatrix& matrix);
 
 /// The tightest `SharedMatrix` at address 0 for `mn` rows of A or columns of B, each of `k`
 /// elements.

@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 
 #include "tile/translate.h"
+#include "warpmat/compile.h"
 
 namespace warpmat::driver {
 

@@ -24,7 +24,8 @@ mlir::DialectRegistry dialects() {
 struct Lowered {
   Lowered(const Source& source, const Options& options) {
     context.printOpOnDiagnostic(false);
-    const mlir::OwningOpRef<mlir::Operation*> device = read_device_code(source, context);
+    const mlir::OwningOpRef<mlir::Operation*> device =
+        read_device_code(source, context, options.make_kernels);
     kernels = kernels_in(*device);
     lower_device_code(*device, options);
 

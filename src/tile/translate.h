@@ -1,19 +1,28 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "target/target.h"
-#include "warpmat/compile.h"
+#include "warpmat/kernel.h"
+#include "warpmat/source.h"
 
 namespace llvm {
 class LLVMContext;
 class Module;
 }  // namespace llvm
 
+namespace mlir {
+class Operation;
+}
+
 namespace warpmat::tile {
+
+/// Turns the functions of a module that has no device code into kernels, if it can.
+using KernelMaker = std::function<void(mlir::Operation* module)>;
 
 struct Options {
   Target target;
@@ -25,6 +34,7 @@ struct Options {
   /// Whether the IR says from which line each instruction comes, which takes time.
   bool with_lines = false;
   bool leaks = false;  ///< as in `CompileOptions`
+  KernelMaker make_kernels;
 };
 
 struct Translation {

@@ -96,6 +96,8 @@ std::string type_name(Type type) {
   return text;
 }
 
+}  // namespace
+
 Parameter parameter_of(Type type) {
   if (is_pointer(type)) return {.kind = Parameter::Kind::pointer};
   auto memref = dyn_cast<MemRefType>(type);
@@ -115,8 +117,6 @@ Parameter parameter_of(Type type) {
   return parameter;
 }
 
-}  // namespace
-
 void register_dialects(DialectRegistry& registry) {
   registry.insert<TileDialect, affine::AffineDialect, arith::ArithDialect, async::AsyncDialect,
                   bufferization::BufferizationDialect, cf::ControlFlowDialect, DLTIDialect,
@@ -126,7 +126,8 @@ void register_dialects(DialectRegistry& registry) {
   register_vendor_dialects(registry);
 }
 
-OwningOpRef<Operation*> read_device_code(const Source& source, MLIRContext& context) {
+OwningOpRef<Operation*> read_device_code(const Source& source, MLIRContext& context,
+                                         const KernelMaker& make_kernels) {
   OwningOpRef<ModuleOp> file = parse(source, context);
   if (!ops_in<gpu::LaunchOp>(*file).empty()) outline_launches(*file);
   const std::vector<Operation*> modules = ops_in<gpu::GPUModuleOp>(*file);
@@ -136,6 +137,7 @@ OwningOpRef<Operation*> read_device_code(const Source& source, MLIRContext& cont
     auto whole = gpu::GPUModuleOp::create(builder, file->getLoc(), "kernels");
     whole.getBodyRegion().takeBody(file->getBodyRegion());
     OwningOpRef<Operation*> owner(whole);
+    if (make_kernels && kernels_in(whole).empty()) make_kernels(whole);
     if (kernels_in(whole).empty()) {
       fail({source.name}, "there is no device code: no gpu.module, gpu.launch or kernel function");
     }

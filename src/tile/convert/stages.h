@@ -8,6 +8,7 @@
 #include "support/few.h"
 #include "target/space.h"
 #include "tile/translate.h"
+#include "warpmat/diagnostic.h"
 
 namespace mlir {
 class LLVMTypeConverter;
@@ -22,8 +23,10 @@ void register_dialects(mlir::DialectRegistry& registry);
 
 /// One gpu.module with the device code of the whole file.
 mlir::OwningOpRef<mlir::Operation*> read_device_code(const Source& source,
-                                                     mlir::MLIRContext& context);
+                                                     mlir::MLIRContext& context,
+                                                     const KernelMaker& make_kernels = {});
 std::vector<Kernel> kernels_in(mlir::Operation* module);
+Parameter parameter_of(mlir::Type type);
 
 /// gpu.subgroup_mma_* become ops of the tile dialect.
 void convert_gpu_mma(mlir::Operation* module);

@@ -318,6 +318,8 @@ void Emitter::call_once(std::string_view name, ArrayRef<Value> arguments) {
   state_->create<LLVM::CallOp>(type, StringRef(name), arguments);
 }
 
+Value Emitter::at_entry(function_ref<Value()> make) { return state_->at_entry(make); }
+
 Value Emitter::lane() {
   if (state_->lane) return state_->lane;
   const auto read = [&](std::string_view name, ArrayRef<Value> arguments) {

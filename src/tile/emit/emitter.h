@@ -98,6 +98,9 @@ class Emitter : public Types {
   /// Calls an external function that returns nothing, unless the block has made this call before.
   void call_once(std::string_view name, llvm::ArrayRef<Value> arguments);
 
+  /// Writes `make` at the function's entry, as it then does all arithmetic on that value alone.
+  Value at_entry(llvm::function_ref<Value()> make);
+
   Value lane();
   /// The scalar `value` of another lane.
   Value shuffle(Value value, Value source_lane);

@@ -88,6 +88,7 @@ class Transfer {
   Value byte_at(Value bit) { return out_.advance(window_.base, out_.apply(shr, bit, 3), 8); }
 
   Value address(Coordinates by_lane, Position fixed) {
+    if (window_.address) return window_.address(by_lane, fixed);
     if (bits_ < 8) return byte_at(bit_offset(by_lane, fixed));
     Value pointer = window_.base;
     for (const Value part : way_to(by_lane, fixed)) pointer = out_.advance(pointer, part, bits_);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "tile/emit/fragment.h"
@@ -25,6 +26,9 @@ struct Window {
   Amount row_step, col_step;
   Amount rows, cols;  ///< how much of the tile is there; null if all of it is
   Values uniform;     ///< what it is computed from, none of which may differ by lane
+  /// For a swizzled buffer: an element's address, in place of the sum of the parts above. It must
+  /// keep each aligned 16 bytes together.
+  std::function<Value(Coordinates by_lane, Position fixed)> address;
 };
 
 /// Moves a tile with the widest accesses that the window's alignment allows, among which are the
