@@ -1,9 +1,5 @@
 #include "driver/llvm_input.h"
 
-#include <csetjmp>
-#include <csignal>
-#include <mutex>
-
 #include <llvm/AsmParser/LLParser.h>
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/DebugInfo.h>
@@ -11,69 +7,12 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/Support/SourceMgr.h>
 
+#include "driver/crash_guard.h"
 #include "ptx/translate.h"
 #include "support/error.h"
 
 namespace warpmat::driver {
 namespace {
-
-/// LLVM's readers trust their input: on a corrupt file they may crash, or recurse until the stack
-/// ends. While a guard lives, that becomes a jump back to it.
-class CrashGuard {
- public:
-  CrashGuard() : lock_(one_at_a_time) {
-    static std::array<char, 1 << 16> spare_stack;
-    const stack_t stack{.ss_sp = spare_stack.data(), .ss_size = spare_stack.size()};
-    sigaltstack(&stack, &old_stack_);
-    struct sigaction action = {};
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_ONSTACK | SA_NODEFER;
-    for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &action, &old_actions[i]);
-    const auto on_error = [](void*, const char*, bool) { on_signal(SIGABRT); };
-    llvm::install_fatal_error_handler(on_error);
-    llvm::install_bad_alloc_error_handler(on_error);
-  }
-
-  ~CrashGuard() {
-    landing = nullptr;
-    llvm::remove_bad_alloc_error_handler();
-    llvm::remove_fatal_error_handler();
-    restore_actions();
-    sigaltstack(&old_stack_, nullptr);
-  }
-
-  /// Whether `job` came to its end.
-  static bool survives(llvm::function_ref<void()> job) {
-    sigjmp_buf here;
-    if (sigsetjmp(here, 0) != 0) return false;
-    landing = &here;
-    try {
-      job();
-    } catch (const std::exception&) {  // a size in the file was absurd
-      return false;
-    }
-    return true;
-  }
-
- private:
-  static constexpr std::array signals{SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
-
-  static void restore_actions() {
-    for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &old_actions[i], nullptr);
-  }
-
-  static void on_signal(int signal) {
-    if (landing != nullptr) siglongjmp(*landing, 1);
-    restore_actions();  // it is another thread's crash
-    std::raise(signal);
-  }
-
-  static inline std::mutex one_at_a_time;
-  static inline thread_local sigjmp_buf* landing = nullptr;
-  static inline std::array<struct sigaction, signals.size()> old_actions;
-  std::lock_guard<std::mutex> lock_;
-  stack_t old_stack_{};
-};
 
 using Outcome = Result<std::unique_ptr<llvm::Module>>;
 
@@ -138,8 +77,7 @@ std::unique_ptr<llvm::Module> read_llvm(const Source& source, llvm::LLVMContext&
   if (is_nvidia) layout = ptx::data_layout(options.short_pointers);
 
   std::optional<Outcome> outcome;
-  const CrashGuard guard;
-  const bool survived = CrashGuard::survives([&] {
+  const std::optional<std::string> crash = crash_of([&] {
     Outcome parsed = parse(source, context, layout);
     if (parsed) {
       llvm::Module& module = **parsed;
@@ -157,10 +95,10 @@ std::unique_ptr<llvm::Module> read_llvm(const Source& source, llvm::LLVMContext&
     }
     outcome = std::move(parsed);
   });
-  if (!survived) {
+  if (crash) {
     // What the context holds may be half made, so it is left where it is rather than destroyed.
     new (&context) llvm::LLVMContext;
-    fail({source.name}, "LLVM cannot read this file: it is corrupt, or nested too deeply");
+    fail({source.name}, "LLVM cannot read this file: {}", *crash);
   }
   return value_of(std::move(*outcome));
 }

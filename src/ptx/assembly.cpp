@@ -113,25 +113,39 @@ class Statement {
     for (size_t dollar = 0; (dollar = text.find('$')) != StringRef::npos;) {
       code << text.take_front(dollar);
       text = text.drop_front(dollar + 1);
-      size_t index = 0;
       if (text.consume_front("$")) {
         code << "$";
       } else if (text.consume_front("{:uid}")) {
         code << unique.number;
-      } else if (const bool has_braces = text.consume_front("{");
-                 text.consumeInteger(10, index) || index >= placeholders_.size() ||
-                 (has_braces && !text.consume_front("}") && !text.consume_front(":r}"))) {
-        t_.fail(
-            "in inline assembly '$' comes before the number of an operand, of which there are {}; "
-            "write '$$' for the sign itself",
-            placeholders_.size());
-      } else if (placeholders_[index].is_memory) {
-        code << Address{placeholders_[index].operand};
       } else {
-        code << placeholders_[index].operand;
+        print_operand(text);
       }
     }
     code << text << "\n";
+  }
+
+  /// Takes "0", "{0}" or "{0:r}" from the front of the text.
+  void print_operand(StringRef& text) {
+    const bool has_braces = text.consume_front("{");
+    size_t index = 0;
+    if (text.consumeInteger(10, index) || index >= placeholders_.size()) {
+      t_.fail(
+          "in inline assembly '$' comes before the number of an operand, of which there are {}; "
+          "write '$$' for the sign itself",
+          placeholders_.size());
+    }
+    Operand operand = placeholders_[index].operand;
+    if (has_braces) {
+      StringRef modifier;
+      std::tie(modifier, text) = text.split('}');
+      if (modifier == ":n" && operand.is_constant()) {
+        operand = constant(64, -static_cast<uint64_t>(operand.value));
+      } else if (!one_of(modifier, "", ":r", ":c")) {
+        t_.fail("an operand of inline assembly takes the modifiers :r, :c and :n, not '{}'",
+                modifier.str());
+      }
+    }
+    placeholders_[index].is_memory ? t_.code << Address{operand} : t_.code << operand;
   }
 
   Parts results() {

@@ -219,13 +219,8 @@ std::string definition(Unit& unit, const GlobalVariable& variable, Initialiser& 
                    initialiser.empty() ? "" : formatted(" = {{{}}}", initialiser.text(word)));
 }
 
-bool is_for_the_compiler(const Unit& unit, const GlobalVariable& variable) {
+bool is_for_the_compiler(const GlobalVariable& variable) {
   const StringRef name = variable.getName();
-  if (one_of(name, "llvm.global_ctors", "llvm.global_dtors") && variable.hasInitializer() &&
-      !variable.getInitializer()->isNullValue()) {
-    fail_at(unit, variable,
-            "nothing runs constructors or destructors on a GPU; call them from a kernel");
-  }
   return name.starts_with("llvm.") || name.starts_with("nvvm.") ||
          variable.getSection() == "llvm.metadata";
 }
@@ -248,7 +243,7 @@ std::string define_variables(Unit& unit) {
     }
   };
   for (const GlobalVariable& root : unit.module.globals()) {
-    if (is_for_the_compiler(unit, root) && !unit.is_referred_to(root)) continue;
+    if (is_for_the_compiler(root) && !unit.is_referred_to(root)) continue;
     for (visit(root); !waiting.empty();) {
       auto& [variable, initialiser] = waiting.back();
       if (initialiser.needs.empty()) {

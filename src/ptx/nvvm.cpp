@@ -108,7 +108,9 @@ class NvvmCall {
         text_ +=
             float_type(format_of(t_, call_.getType()), call_.getType()->isVectorTy()).substr(1);
         return;
-      default: text_ += qualifier(space_of_argument(0));
+      default:
+        text_ += qualifier(space_of_argument(0));
+        if (letter == 'S' && space_of_argument(0) == Space::shared) text_ += "::cta";
     }
   }
 

@@ -38,7 +38,7 @@ struct Newer {
 ///     #0(a|b|c)       a, b or c, where the first argument is the constant 0, 1 or 2
 ///     #w  #f          the width of the result, and its floating-point type
 ///     #a              the width of the first argument
-///     #s              the state space of the first argument, if that is among `spaces`
+///     #s  #S          its state space if that is among `spaces`, and the same with `::cta`
 struct Family {
   std::string_view name, ptx;
   Few<Range, 2> ranges = {};

@@ -90,13 +90,13 @@ constexpr Family families[] = {
 
   {"tensormap.replace.{global.address=global_address/64|rank=rank/32|fill.mode=fill_mode/32|"
    "interleave.layout=interleave_layout/32|swizzle.atomicity=swizzle_atomicity/32}",
-   "tensormap.replace.tile.$1#s.b1024.b$1' [#0], #1", {}, {Space::global, Space::shared}},
-  {.name = "tensormap.replace.elemtype", .ptx = "tensormap.replace.tile.elemtype#s.b1024.b32 [#0], #1",
+   "tensormap.replace.tile.$1#S.b1024.b$1' [#0], #1", {}, {Space::global, Space::shared}},
+  {.name = "tensormap.replace.elemtype", .ptx = "tensormap.replace.tile.elemtype#S.b1024.b32 [#0], #1",
    .spaces = {Space::global, Space::shared}, .newer = {1, 13, &packed_tensor_types}},
-  {.name = "tensormap.replace.swizzle.mode", .ptx = "tensormap.replace.tile.swizzle_mode#s.b1024.b32 [#0], #1",
+  {.name = "tensormap.replace.swizzle.mode", .ptx = "tensormap.replace.tile.swizzle_mode#S.b1024.b32 [#0], #1",
    .spaces = {Space::global, Space::shared}, .newer = {1, 4, &swizzle_of_96_bytes}},
   {"tensormap.replace.{box.dim=box_dim/32|global.dim=global_dim/32|global.stride=global_stride/64|element.stride=element_stride/32}",
-   "tensormap.replace.tile.$1#s.b1024.b$1' [#0], #1, #2", {{1, 0, 4}}, {Space::global, Space::shared}},
+   "tensormap.replace.tile.$1#S.b1024.b$1' [#0], #1, #2", {{1, 0, 4}}, {Space::global, Space::shared}},
 };
 // clang-format on
 

@@ -67,7 +67,8 @@ constexpr Need needs[] = {
   {"mbarrier",                        since(sm_80, ptx_isa(7, 0))},
   {"mbarrier parity",                 since(sm_80, ptx_isa(7, 1))},
   {"mbarrier try_wait",               hopper},
-  {"mbarrier expect_tx|complete_tx|cluster|shared::cluster|relaxed", hopper_async},
+  {"mbarrier expect_tx|complete_tx|cluster|shared::cluster", hopper_async},
+  {"mbarrier relaxed arrive|arrive_drop|test_wait|try_wait", since(sm_90, ptx_isa(8, 6))},
 
   {"cp",                              since(sm_80, ptx_isa(7, 0))},
   {"cp bulk",                         hopper_async},

@@ -10,18 +10,18 @@ constexpr Family families[] = {
 #define GEOMETRY "{1d=1d/#n/#n|1d.array=a1d/#n, #n/#n|2d=2d/#n, #n/#n, #n|2d.array=a2d/#n, #n, #n, #l/#n, #n|" \
                  "3d=3d/#n, #n, #n, #l/#n, #n, #n, #l|cube=cube/#n, #n, #n, #l/#n, #n, #n, #l|"                \
                  "cube.array=acube/#n, #n, #n, #n/#n, #n, #n, #l}"
-  {"tex.unified." GEOMETRY ".v4{f32|s32|u32}.{f32|s32}", "tex.$1.v4.$2.$3 {#d}, [#0, {$1'}]"},
-  {"tex.unified." GEOMETRY ".level.v4{f32|s32|u32}.f32", "tex.level.$1.v4.$2.f32 {#d}, [#0, {$1'}], #n"},
-  {"tex.unified." GEOMETRY ".grad.v4{f32|s32|u32}.f32",  "tex.grad.$1.v4.$2.f32 {#d}, [#0, {$1'}], {$1''}, {$1''}"},
-  {"tld4.unified.{r|g|b|a}.2d.v4{f32|s32|u32}.f32",      "tld4.$1.2d.v4.$2.f32 {#d}, [#0, {#1, #2}]"},
-  {.name = "{tex|tld4.r|tld4.g|tld4.b|tld4.a}." GEOMETRY "{|.level|.grad}.v4{f32|s32|u32}.{f32|s32}",
-   .refusal = "a separate sampler is for OpenCL; use the form with .unified"},
+#define SAMPLER "{.unified=|=, #1}."
+  {"tex" SAMPLER GEOMETRY ".v4{f32|s32|u32}.{f32|s32}", "tex.$2.v4.$3.$4 {#d}, [#0$1, {$2'}]"},
+  {"tex" SAMPLER GEOMETRY ".level.v4{f32|s32|u32}.f32", "tex.level.$2.v4.$3.f32 {#d}, [#0$1, {$2'}], #n"},
+  {"tex" SAMPLER GEOMETRY ".grad.v4{f32|s32|u32}.f32",  "tex.grad.$2.v4.$3.f32 {#d}, [#0$1, {$2'}], {$2''}, {$2''}"},
+  {"tld4" SAMPLER "{r|g|b|a}.2d.v4{f32|s32|u32}.f32",   "tld4.$2.2d.v4.$3.f32 {#d}, [#0$1, {#n, #n}]"},
 
   {"suld." GEOMETRY ".{|v2=.v2|v4=.v4}i{8|16|32|64}.{clamp|trap|zero}", "suld.b.$1$2.b$3.$4 {#d}, [#0, {$1'}]"},
   {.name = "sust.p.{1d.array|2d.array}.{|v2|v4}i{8|16|32}.trap", .refusal = "formatted stores do not take arrays; use sust.b"},
   {.name = "sust.p.{1d|2d|3d}.{|v2|v4}i{8|16}.trap", .refusal = "formatted stores take 32 bits a channel; use the form with i32"},
   {"sust.{b|p}." GEOMETRY ".{=/#n|v2=.v2/#n, #n|v4=.v4/#n, #n, #n, #n}i{8|16|32|64}.{clamp|trap|zero}",
    "sust.$1.$2$3.b$4.$5 [#0, {$2'}], {$3'}"},
+#undef SAMPLER
 #undef GEOMETRY
 
   {"{txq|suq}.{width|height|depth|array.size=array_size|channel.order=channel_order|channel.data.type=channel_data_type|"

@@ -259,6 +259,10 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
     case Intrinsic::fptosi_sat:
     case Intrinsic::fptoui_sat:
       return saturating_conversion(b, x, type, id == Intrinsic::fptosi_sat);
+    case Intrinsic::convert_to_fp16:
+      return b.CreateBitCast(b.CreateFPTrunc(x, b.getHalfTy()), type);
+    case Intrinsic::convert_from_fp16:
+      return b.CreateFPExt(b.CreateBitCast(x, b.getHalfTy()), type);
     case Intrinsic::round: return round_half_away(b, x);
     case Intrinsic::lround:
     case Intrinsic::llround: return b.CreateFPToSI(round_half_away(b, x), type);

@@ -23,5 +23,11 @@ llvm::Value* expand_memory(Builder& b, llvm::IntrinsicInst& call);
 llvm::Value* expand_va_arg(Builder& b, llvm::VAArgInst& instruction);
 llvm::Value* expand_atomic(Builder& b, llvm::AtomicRMWInst& update, int sm);
 llvm::Value* expand_atomic(Builder& b, llvm::AtomicCmpXchgInst& exchange);
+/// Writes a loop, and has `visit` write its body, for each offset from `first` up to `end`.
+void for_offsets(Builder& b, llvm::Value* first, llvm::Value* end, uint64_t step,
+                 llvm::function_ref<void(llvm::Value*)> visit);
+
+// constructors.cpp
+void expand_constructors(llvm::Module& module);
 
 }  // namespace warpmat::ptx

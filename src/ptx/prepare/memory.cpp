@@ -49,17 +49,6 @@ class Detour {
   BasicBlock::iterator resume_;
 };
 
-/// Calls `visit` for each offset from `first` up to `end`.
-void for_offsets(Builder& b, Value* first, Value* end, uint64_t step,
-                 function_ref<void(Value*)> visit) {
-  Detour loop(b, b.CreateICmpULT(first, end));
-  PHINode* offset = loop.variable(first);
-  visit(offset);
-  Value* next = b.CreateAdd(offset, b.getInt64(step));
-  offset->addIncoming(next, loop.body);
-  loop.end(b.CreateICmpULT(next, end));
-}
-
 Value* block_operation(Builder& b, MemIntrinsic& call) {
   auto* transfer = dyn_cast<MemTransferInst>(&call);
   const Align to_alignment = call.getDestAlign().valueOrOne();
@@ -190,6 +179,16 @@ Value* exchange_result(Builder& b, const AtomicCmpXchgInst& exchange, Value* old
 }
 
 }  // namespace
+
+void for_offsets(Builder& b, Value* first, Value* end, uint64_t step,
+                 function_ref<void(Value*)> visit) {
+  Detour loop(b, b.CreateICmpULT(first, end));
+  PHINode* offset = loop.variable(first);
+  visit(offset);
+  Value* next = b.CreateAdd(offset, b.getInt64(step));
+  offset->addIncoming(next, loop.body);
+  loop.end(b.CreateICmpULT(next, end));
+}
 
 Value* expand_memory(Builder& b, IntrinsicInst& call) {
   if (isa<MemSetInst, MemTransferInst>(call)) return block_operation(b, cast<MemIntrinsic>(call));
