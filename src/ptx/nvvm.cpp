@@ -100,6 +100,13 @@ class NvvmCall {
       case 'p': return insert(results_.last(1));
       case 'n': return insert_argument(++highest_, false);
       case 'l': return insert_argument(highest_, false);
+      case 'u':
+      case 'i':
+        if (t_.unit.samplers_are_apart.value_or(letter == 'i') != (letter == 'i')) {
+          t_.fail("a module reads all of its textures with separate samplers, or all as unified");
+        }
+        t_.unit.samplers_are_apart = letter == 'i';
+        return;
       case 'w': text_ += std::to_string(results_[0].bits); return;
       case 'a':
         text_ += std::to_string(t_.shape(call_.getArgOperand(0)->getType()).parts[0].bits);
@@ -150,8 +157,9 @@ class NvvmCall {
           t_.keep(to_register(code, t_.parts(value), t_.shape(value->getType()).parts, 128)));
     }
     const Parts words = t_.words(value);
-    const bool may_be_number =
-        value->getType()->isIntegerTy(32) || call_.paramHasAttr(index, Attribute::ImmArg);
+    // Not every operand may be a number, and ptxas folds the register that holds one.
+    const bool may_be_number = call_.paramHasAttr(index, Attribute::ImmArg) ||
+                               std::ranges::count(family_.ranges, index, &catalog::nvvm::Range::argument) > 0;
     insert(t_.each(words.size(), [&](size_t i) {
       return may_be_number && words[i].is_constant()
                  ? constant(64, words[i].bits == 16 ? words[i].unsigned_value() : words[i].value)

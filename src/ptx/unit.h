@@ -36,6 +36,8 @@ class Unit {
   const Target& target;
   const int sm;
   Shapes shapes;
+  /// How textures are read. Unset until the first is.
+  std::optional<bool> samplers_are_apart;
   /// The inline assembly whose instructions have been given their say in the PTX version.
   llvm::DenseSet<const llvm::Value*> seen_assembly;
 

@@ -62,7 +62,8 @@ def compile_each(compiler, kernels, chip, version):
         elif compiler is warpmat_llc:
             assert done.returncode == 1, done.stderr
             culprit = batch.index(re.search(r"in function '(k\d+)'", done.stderr)[1])
-            pending += [rest for rest in (batch[:culprit], batch[culprit + 1 :]) if rest]
+            after = culprit if "all of its textures" in done.stderr else culprit + 1
+            pending += [rest for rest in (batch[:culprit], batch[after:]) if rest]
         elif len(batch) > 1:
             pending += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
     return compiled
@@ -73,8 +74,21 @@ def llc(*flags, **options):
 
 
 def rejected(functions, chip, version, folder):
-    """Those that ptxas finds fault with. A line that is always wrong stops it after reading."""
-    lines = [f".version {version // 10}.{version % 10}", f".target {chip}", ".address_size 64"]
+    """Those that ptxas finds fault with, and why."""
+    has_sampler = re.compile(r"\s(tex|tld4)\..*\[%\w+, %").search
+    apart = {name: text for name, text in functions.items() if has_sampler(text)}
+    others = {name: text for name, text in functions.items() if name not in apart}
+    independent = faults_in(apart, chip, version, folder, ", texmode_independent") if apart else {}
+    return faults_in(others, chip, version, folder) | independent
+
+
+def faults_in(functions, chip, version, folder, mode=""):
+    """A last line that is always wrong stops ptxas when it has read the file."""
+    lines = [
+        f".version {version // 10}.{version % 10}",
+        f".target {chip}{mode}",
+        ".address_size 64",
+    ]
     owners = [None] * len(lines)
     for name, text in functions.items():
         lines += text.splitlines()

@@ -10,7 +10,7 @@ constexpr Family families[] = {
 #define GEOMETRY "{1d=1d/#n/#n|1d.array=a1d/#n, #n/#n|2d=2d/#n, #n/#n, #n|2d.array=a2d/#n, #n, #n, #l/#n, #n|" \
                  "3d=3d/#n, #n, #n, #l/#n, #n, #n, #l|cube=cube/#n, #n, #n, #l/#n, #n, #n, #l|"                \
                  "cube.array=acube/#n, #n, #n, #n/#n, #n, #n, #l}"
-#define SAMPLER "{.unified=|=, #1}."
+#define SAMPLER "{.unified=#u|=#i, #1}."
   {"tex" SAMPLER GEOMETRY ".v4{f32|s32|u32}.{f32|s32}", "tex.$2.v4.$3.$4 {#d}, [#0$1, {$2'}]"},
   {"tex" SAMPLER GEOMETRY ".level.v4{f32|s32|u32}.f32", "tex.level.$2.v4.$3.f32 {#d}, [#0$1, {$2'}], #n"},
   {"tex" SAMPLER GEOMETRY ".grad.v4{f32|s32|u32}.f32",  "tex.grad.$2.v4.$3.f32 {#d}, [#0$1, {$2'}], {$2''}, {$2''}"},
