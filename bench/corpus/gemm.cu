@@ -6,10 +6,14 @@ namespace {
 using namespace cutlass;
 using gemm::GemmShape;
 
-template <class In, class Out, class Sum, class Unit, class Arch, class Block, class Warp, class Instruction, int stages>
+template <class In, class Out, class Sum, class Unit, class Arch, class Block, class Warp,
+          class Instruction, int stages>
 using Product = typename gemm::device::Gemm<
-    In, layout::RowMajor, In, layout::ColumnMajor, Out, layout::RowMajor, Sum, Unit, Arch, Block, Warp, Instruction,
-    epilogue::thread::LinearCombination<Out, std::is_same_v<Unit, arch::OpClassSimt> || sizeof(Out) == 8 ? 1 : 16 / sizeof(Out), Sum, Sum>,
+    In, layout::RowMajor, In, layout::ColumnMajor, Out, layout::RowMajor, Sum, Unit, Arch, Block,
+    Warp, Instruction,
+    epilogue::thread::LinearCombination<
+        Out, std::is_same_v<Unit, arch::OpClassSimt> || sizeof(Out) == 8 ? 1 : 16 / sizeof(Out),
+        Sum, Sum>,
     gemm::threadblock::GemmIdentityThreadblockSwizzle<>, stages>::GemmKernel;
 
 using Tensor = arch::OpClassTensorOp;
@@ -28,7 +32,8 @@ using Chosen = KERNEL;
 }  // namespace
 
 #ifdef PLAIN_ARGUMENTS
-extern "C" __global__ void kernel(Chosen::Mma::IteratorA::Element* a, Chosen::Mma::IteratorB::Element* b,
+extern "C" __global__ void kernel(Chosen::Mma::IteratorA::Element* a,
+                                  Chosen::Mma::IteratorB::Element* b,
                                   Chosen::OutputOp::ElementOutput* out, int n) {
   extern __shared__ int storage[];
   const Chosen::Params params({n, n, n}, {1, 1, 1}, {a, n}, {b, n}, {out, n}, {out, n}, {1, 0});

@@ -1,7 +1,8 @@
 // Kernels as people write them by hand, most of them on libdevice. KERNEL names one.
 #include <mma.h>
 
-#define ARGUMENTS const float *__restrict__ a, const float *__restrict__ b, float *__restrict__ out, int n
+#define ARGUMENTS \
+  const float* __restrict__ a, const float* __restrict__ b, float* __restrict__ out, int n
 
 __device__ inline int thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
 
@@ -11,7 +12,8 @@ __device__ inline void saxpy(ARGUMENTS) {
 
 __device__ inline void black_scholes(ARGUMENTS) {
   for (int i = thread_number(); i < n; i += gridDim.x * blockDim.x) {
-    const float price = a[i] + 1, strike = b[i] + 1, years = a[n + i] + 0.25f, spread = 0.3f * sqrtf(years);
+    const float price = a[i] + 1, strike = b[i] + 1, years = a[n + i] + 0.25f,
+                spread = 0.3f * sqrtf(years);
     const float d = (logf(price / strike) + 0.065f * years) / spread;
     out[i] = price * normcdff(d) - strike * expf(-0.02f * years) * normcdff(d - spread);
   }
@@ -39,7 +41,8 @@ __device__ inline void bodies(ARGUMENTS) {
 #pragma unroll 8
     for (const float4& other : others) {
       const float x = other.x - own.x, y = other.y - own.y, z = other.z - own.z;
-      const float near = rsqrtf(x * x + y * y + z * z + 0.01f), force = other.w * near * near * near;
+      const float near = rsqrtf(x * x + y * y + z * z + 0.01f),
+                  force = other.w * near * near * near;
       pull.x += x * force, pull.y += y * force, pull.z += z * force;
     }
     __syncthreads();
@@ -52,7 +55,8 @@ __device__ inline void stencil(ARGUMENTS) {
   for (int y = 2; y < n - 2; ++y) {
     float sum = 0;
     for (int dy = -2; dy <= 2; ++dy) {
-      for (int dx = -2; dx <= 2; ++dx) sum += b[(dy + 2) * 5 + dx + 2] * a[(y + dy) * (n + 4) + x + dx];
+      for (int dx = -2; dx <= 2; ++dx)
+        sum += b[(dy + 2) * 5 + dx + 2] * a[(y + dy) * (n + 4) + x + dx];
     }
     out[y * (n + 4) + x] = sum;
   }
@@ -60,7 +64,8 @@ __device__ inline void stencil(ARGUMENTS) {
 
 __device__ inline void tiled_product(ARGUMENTS) {
   __shared__ float left[8][16], right[16][16];
-  const int x = threadIdx.x % 16, y = threadIdx.x / 16, row = blockIdx.y * 8 + y, column = blockIdx.x * 16 + x;
+  const int x = threadIdx.x % 16, y = threadIdx.x / 16, row = blockIdx.y * 8 + y,
+            column = blockIdx.x * 16 + x;
   float sum = 0;
   for (int first = 0; first < n; first += 16) {
     left[y][x] = a[row * n + first + x];

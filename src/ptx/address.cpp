@@ -1,70 +1,13 @@
 // Pointers: their arithmetic, their spaces, and the addresses that instructions take.
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 
+#include "ptx/index.h"
 #include "ptx/instructions.h"
 
 namespace warpmat::ptx {
 namespace {
 
 using namespace llvm;
-
-enum class Extension : uint8_t { none, sign, zero };
-
-/// An index as `value`, extended, times `scale`, plus `offset`.
-struct Term {
-  const Value* value;
-  Extension extension;
-  uint64_t scale, offset = 0;
-};
-
-/// Whether an operation gives the same whether its operands or its result are extended.
-bool commutes_with(const Operator& operation, Extension extension) {
-  if (operation.getOpcode() == Instruction::Or)
-    return cast<PossiblyDisjointInst>(operation).isDisjoint();
-  const auto* wrapping = dyn_cast<OverflowingBinaryOperator>(&operation);
-  if (wrapping == nullptr) return false;
-  if (extension == Extension::none) return true;
-  return extension == Extension::sign ? wrapping->hasNoSignedWrap() : wrapping->hasNoUnsignedWrap();
-}
-
-/// Takes one step from a term to its operand, and returns whether there was one.
-bool peel(Term& term) {
-  const auto* operation = dyn_cast<Instruction>(term.value);
-  if (operation == nullptr) return false;
-  if (isa<SExtInst, ZExtInst>(operation)) {
-    const auto* inner = dyn_cast<OverflowingBinaryOperator>(operation->getOperand(0));
-    const bool is_signed =
-        isa<SExtInst>(operation) ||
-        (operation->hasNonNeg() && inner != nullptr && !inner->hasNoUnsignedWrap());
-    if (is_signed && term.extension == Extension::zero) return false;
-    term.extension = is_signed ? Extension::sign : Extension::zero;
-    term.value = operation->getOperand(0);
-    return true;
-  }
-  if (!isa<BinaryOperator>(operation)) return false;
-  const auto* right = dyn_cast<ConstantInt>(operation->getOperand(1));
-  if (right == nullptr || !commutes_with(*cast<Operator>(operation), term.extension)) return false;
-  const uint64_t number =
-      term.extension == Extension::zero ? right->getZExtValue() : right->getSExtValue();
-  switch (operation->getOpcode()) {
-    case Instruction::Mul: term.scale *= number; break;
-    case Instruction::Shl: term.scale <<= right->getLimitedValue(63); break;
-    case Instruction::Sub: term.offset -= number * term.scale; break;
-    default: term.offset += number * term.scale;
-  }
-  term.value = operation->getOperand(0);
-  return true;
-}
-
-/// With the constants taken out of their indices, neighbouring accesses share one register.
-Term split_index(const Value* index, uint64_t scale, unsigned pointer_bits) {
-  const unsigned bits = index->getType()->getScalarSizeInBits();
-  Term term{index, bits < pointer_bits ? Extension::sign : Extension::none, scale};
-  if (bits > 64 || index->getType()->isVectorTy()) return term;
-  constexpr int most_steps = 8;
-  for (int step = 0; step < most_steps && peel(term);) ++step;
-  return term;
-}
 
 Operand scaled(Code& code, Operand index, const Term& term, int bits) {
   const bool is_signed = term.extension != Extension::zero;
@@ -77,6 +20,21 @@ Operand scaled(Code& code, Operand index, const Term& term, int bits) {
   if (isPowerOf2_64(term.scale))
     return code.make(bits, {"shl", bit_type(bits)}, {index, constant(32, Log2_64(term.scale))});
   return code.make(bits, {"mul.lo", int_type(bits, true)}, {index, constant(bits, term.scale)});
+}
+
+/// The sum is made once for all the blocks that this one dominates.
+Operand indexed(Translator& t, Operand base, Operand index, const Term& term) {
+  const auto make = [&] {
+    return t.code.make(base.bits, {"add", int_type(base.bits, true)},
+                       {base, scaled(t.code, index, term, base.bits)});
+  };
+  if (base.is_constant() || term.value->getType()->isVectorTy()) return make();
+  const uint64_t base_key = base.is_register() ? base.id() : ~uint64_t{base.number};
+  const auto [entry, is_new] =
+      t.sums.try_emplace({base_key, term.value, term.scale, term.extension == Extension::zero});
+  if (is_new || !t.flow->dominates(entry->second.second, t.block))
+    entry->second = {make(), t.block};
+  return entry->second.first;
 }
 
 Operand lane_pointer(Translator& t, const GEPOperator& gep, size_t lane) {
@@ -106,8 +64,7 @@ Operand lane_pointer(Translator& t, const GEPOperator& gep, size_t lane) {
       offset +=
           term.scale * (term.extension == Extension::zero ? index.unsigned_value() : index.value);
     } else if (term.scale != 0) {
-      sum = t.code.make(bits, {"add", int_type(bits, true)},
-                        {sum, scaled(t.code, index, term, bits)});
+      sum = indexed(t, sum, index, term);
     }
   }
   sum.value = constant(bits, offset).value;
@@ -123,6 +80,23 @@ Parts element_pointer(Translator& t, const GEPOperator& gep) {
   if (vector == nullptr) return t.keep(lane_pointer(t, gep, 0));
   return t.each(t.shape(gep.getType()).parts.size(),
                 [&](size_t lane) { return lane_pointer(t, gep, lane); });
+}
+
+void anticipate_addresses(Translator& t, const BasicBlock& block) {
+  constexpr int most_instructions = 6;
+  const auto is_known = [&](const Value* value) {
+    return isa<Constant>(value) || t.is_defined(*value);
+  };
+  int count = 0;
+  for (const Instruction& instruction : block) {
+    if (++count > most_instructions) return;
+    const auto* gep = dyn_cast<GEPOperator>(&instruction);
+    if (gep == nullptr || gep->getNumIndices() != 1 || !gep->getType()->isPointerTy() ||
+        !is_known(gep->getPointerOperand()))
+      continue;
+    if (is_known(split_index(gep->getOperand(1), 1, t.scalar(gep->getPointerOperand()).bits).value))
+      lane_pointer(t, *gep, 0);
+  }
 }
 
 Operand within_space(Operand pointer) {

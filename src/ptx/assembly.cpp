@@ -109,6 +109,8 @@ class Statement {
   void print(StringRef text) {
     Code& code = t_.code;
     const Label unique = code.fresh_label();
+    // The text may write an output before it has read its inputs.
+    for (const size_t output : outputs_) code.touch(placeholders_[output].operand);
     code << "\t";
     for (size_t dollar = 0; (dollar = text.find('$')) != StringRef::npos;) {
       code << text.take_front(dollar);

@@ -18,16 +18,23 @@ std::string_view scope_of(Translator& t, SyncScope::ID id) {
   return ".cluster";
 }
 
-/// The qualifiers of an access. One that is sequentially consistent gets its fence first.
-std::string begin_access(Translator& t, AtomicOrdering ordering, SyncScope::ID id,
-                         std::string_view strongest) {
-  const std::string_view scope = scope_of(t, id);
-  if (ordering == AtomicOrdering::SequentiallyConsistent) t.code.emit({"fence.sc", scope});
-  std::string_view semantics = ".relaxed";
-  if (isAcquireOrStronger(ordering)) semantics = ".acquire";
-  if (isReleaseOrStronger(ordering))
-    semantics = isAcquireOrStronger(ordering) ? strongest : ".release";
-  return formatted("{}{}", semantics, scope);
+/// The qualifiers of an access. One that is sequentially consistent gets a fence first, which
+/// also releases, and is then ordered as `after_fence` says.
+std::string begin_access(Translator& t, AtomicOrdering ordering, SyncScope::ID id, Space space,
+                         std::string_view after_fence) {
+  std::string_view scope = scope_of(t, id);
+  // No other thread can take part in an access to shared memory.
+  if (one_of(space, Space::shared, Space::cluster) && scope != ".cta")
+    scope = t.unit.sm >= 90 ? ".cluster" : ".cta";
+  switch (ordering) {
+    case AtomicOrdering::Acquire: return formatted(".acquire{}", scope);
+    case AtomicOrdering::Release: return formatted(".release{}", scope);
+    case AtomicOrdering::AcquireRelease: return formatted(".acq_rel{}", scope);
+    case AtomicOrdering::SequentiallyConsistent:
+      t.code.emit({"fence.sc", scope});
+      return formatted("{}{}", after_fence, scope);
+    default: return formatted(".relaxed{}", scope);
+  }
 }
 
 template <class Access>
@@ -49,14 +56,14 @@ Operand one_register(Translator& t, const Value* value) {
 
 template <class Access>
 std::string manner_of(Translator& t, const Access& access, Space space,
-                      std::string_view strongest) {
+                      std::string_view after_fence) {
   if (!is_observable(space)) return "";
   const bool is_device_register = access.isVolatile() &&
                                   access.getOrdering() == AtomicOrdering::Monotonic &&
                                   space == Space::global;
   if (is_device_register && t.unit.use(since(Chip::sm_70, ptx_isa(8, 2))))
     return ".mmio.relaxed.sys";
-  return begin_access(t, access.getOrdering(), access.getSyncScopeID(), strongest);
+  return begin_access(t, access.getOrdering(), access.getSyncScopeID(), space, after_fence);
 }
 
 Address shared_address(Translator& t, const Value* pointer) {
@@ -123,7 +130,9 @@ Parts atomic_update(Translator& t, const AtomicRMWInst& update) {
     }
   }
   const std::string manner =
-      begin_access(t, update.getOrdering(), update.getSyncScopeID(), ".acq_rel");
+      t.unit.options.relaxed_updates
+          ? ""
+          : begin_access(t, update.getOrdering(), update.getSyncScopeID(), at.space, ".acquire");
   const Operand old = t.code.fresh(bits);
   t.code << Opcode{"atom", manner, qualifier(at.space), name, type} << old << ", " << at << ", "
          << value << ";\n";
@@ -135,8 +144,8 @@ Parts compare_and_swap(Translator& t, const AtomicCmpXchgInst& exchange) {
   const Address at = shared_address(t, exchange.getPointerOperand());
   const std::array values{one_register(t, exchange.getCompareOperand()),
                           one_register(t, exchange.getNewValOperand())};
-  const std::string manner =
-      begin_access(t, exchange.getMergedOrdering(), exchange.getSyncScopeID(), ".acq_rel");
+  const std::string manner = begin_access(t, exchange.getMergedOrdering(),
+                                          exchange.getSyncScopeID(), at.space, ".acquire");
   const Operand old = t.code.fresh(8 * shape.bytes);
   t.code << Opcode{"atom", manner, qualifier(at.space), ".cas", bit_type(old.bits)} << old << ", "
          << at << ", " << List{values} << ";\n";

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <utility>
 
+#include <llvm/ADT/DenseSet.h>
+
 #include "support/text.h"
 
 namespace warpmat::ptx {
@@ -14,10 +16,13 @@ constexpr size_t longest_number = 24;
 }  // namespace
 
 void Code::clear() {
-  size_ = labels_ = 0;
+  size_ = ended_edges_ = 0;
   registers_ = {};
-  needed_.assign(256, 0);
-  optional_.clear();
+  labels_.clear();
+  listing_.mentions.assign(1, {});  // so that every label has a position before it
+  listing_.lines.clear();
+  listing_.edges.clear();
+  listing_.is_needed.assign(256, 0);
   symbols_.clear();
   exposes_parameter_ = false;
 }
@@ -29,21 +34,41 @@ void Code::finish(std::string& out) {
                      register_prefix[kind], registers_[kind] + 1);
   }
   out += '\n';
+  drop_unneeded(listing_);
+  coalesce(listing_);
+  print_text(out);
+}
 
-  // A register is written before it is read, so one sweep from the end finds all that is needed.
-  for (size_t i = optional_.size(); i-- > 0;) {
-    Optional& line = optional_[i];
-    if (needed_[line.result] == 0) continue;
-    for (const uint32_t id : line.reads) needed_[id] = 1;
-    line.end = line.begin;
+void Code::print_text(std::string& out) const {
+  constexpr size_t longest_name = 12;
+  const size_t start = out.size();
+  out.resize(start + size_ + longest_name * listing_.mentions.size());
+  char* next = out.data() + start;
+  uint32_t offset = 0, position = 0;
+  const auto print_until = [&](uint32_t end, uint32_t end_position) {
+    for (; position < end_position; ++position) {
+      const Listing::Mention& mention = listing_.mentions[position];
+      if (!mention.is_shown) continue;
+      next = std::copy(&text_[offset], &text_[mention.offset], next);
+      offset = mention.offset;
+      next = std::ranges::copy(register_prefix[mention.id % 8], next).out;
+      next = std::to_chars(next, next + longest_name, static_cast<uint32_t>(mention.id / 8)).ptr;
+    }
+    next = std::copy(&text_[offset], &text_[end], next);
+  };
+  for (const Listing::Line& line : listing_.lines) {
+    if (!line.is_dropped) continue;
+    print_until(line.begin, line.first_position);
+    offset = line.end;
+    position = line.end_position;
   }
-  size_t copied = 0;
-  for (const Optional& dead : optional_) {
-    if (dead.begin == dead.end) continue;
-    out.append(text_, copied, dead.begin - copied);
-    copied = dead.end;
-  }
-  out.append(text_, copied, size_ - copied);
+  print_until(size_, listing_.mentions.size());
+  out.resize(next - out.data());
+}
+
+Label Code::fresh_label() {
+  labels_.push_back(0);
+  return {static_cast<uint32_t>(labels_.size() - 1)};
 }
 
 Operand Code::fresh(int bits) {
@@ -52,7 +77,7 @@ Operand Code::fresh(int bits) {
                        .bits = static_cast<uint8_t>(bits),
                        .kind = Operand::Kind::reg,
                        .reg = reg};
-  if (result.id() >= needed_.size()) needed_.resize(2 * result.id());
+  if (result.id() >= listing_.is_needed.size()) listing_.is_needed.resize(2 * result.id());
   return result;
 }
 
@@ -79,23 +104,88 @@ void Code::emit(Opcode opcode, Inputs operands) {
   *this << opcode << List{{ready.data(), count}} << ";\n";
 }
 
-void Code::copy_forward(Operand to, Operand from) {
-  if (!from.is_constant()) from = plain(from);
-  print({"mov", bit_type(to.bits)}, to, {&from, 1});
-}
-
 void Code::copy(Operand to, Operand from) {
   if (!from.is_constant()) from = plain(from);
   *this << Opcode{"mov", bit_type(to.bits)} << to << ", " << from << ";\n";
 }
 
-void Code::place(Label label) { *this << label << ":\n"; }
+void Code::touch(Operand operand) {
+  listing_.is_needed[operand.id()] = 1;
+  listing_.mentions.push_back({static_cast<uint32_t>(size_), operand.id(), false});
+}
+
+void Code::place(Label label) {
+  labels_[label.number] = position();
+  *this << label << ":\n";
+}
 
 void Code::jump(Label label) { *this << "\tbra.uni " << label << ";\n"; }
 
 void Code::jump_if(Operand condition, bool wanted, Label label) {
   condition = plain(condition);
   *this << (wanted ? "\t@" : "\t@!") << condition << " bra " << label << ";\n";
+}
+
+Listing::Edge& Code::add_edge(std::span<const Move> moves, const Loop* loop) {
+  const auto first = static_cast<uint32_t>(listing_.lines.size());
+  for (const auto& [to, from] : moves) {
+    print({"mov", bit_type(to.bits)}, to, {&from, 1});
+    listing_.lines.back().is_forced = loop != nullptr;
+  }
+  Listing::Edge edge{first, static_cast<uint32_t>(listing_.lines.size())};
+  if (loop != nullptr) {
+    edge.header = labels_[loop->header.number];
+    edge.is_backward = true;
+    edge.is_only_latch = loop->has_one_latch;
+  }
+  return listing_.edges.emplace_back(edge);
+}
+
+void Code::move_forward(std::span<const Move> moves) {
+  if (!moves.empty()) add_edge(moves, nullptr);
+}
+
+/// What one move writes and another reads is saved first.
+void Code::save_overwritten(std::span<Move> moves) {
+  const auto is_idle = [](const Move& move) {
+    return move.from.is_register() && move.from.id() == move.to.id();
+  };
+  llvm::SmallDenseSet<uint32_t, 32> written;
+  for (const Move& move : moves) {
+    if (!is_idle(move)) written.insert(move.to.id());
+  }
+  for (auto& [to, from] : moves) {
+    if (from.is_register() && written.contains(from.id()))
+      from = make(from.bits, {"mov", bit_type(from.bits)}, {from});
+  }
+}
+
+void Code::repeat(const Loop& loop, std::span<Move> moves) {
+  save_overwritten(moves);
+  add_edge(moves, &loop);
+  jump(loop.header);
+}
+
+void Code::repeat_if(Operand condition, bool wanted, const Loop& loop, std::span<Move> moves,
+                     Label exit, bool exit_is_next) {
+  condition = plain(condition);
+  save_overwritten(moves);
+  Listing::Line line = begin_line();
+  jump_if(condition, !wanted, exit);
+  end_line(line, true);
+  add_edge(moves, &loop).has_two_forms = true;
+  line = begin_line();
+  jump(loop.header);
+  end_line(line, true);
+  line = begin_line();
+  jump_if(condition, wanted, loop.header);
+  if (!exit_is_next) jump(exit);
+  end_line(line, true);
+}
+
+void Code::end_block() {
+  for (; ended_edges_ < listing_.edges.size(); ++ended_edges_)
+    listing_.edges[ended_edges_].end_position = position();
 }
 
 Code& Code::operator<<(int64_t number) {
@@ -113,7 +203,7 @@ Code& Code::operator<<(Opcode opcode) {
 }
 
 Code& Code::operator<<(Operand operand) {
-  if (operand.is_register()) needed_[operand.id()] = 1;
+  if (operand.is_register()) listing_.is_needed[operand.id()] = 1;
   print(operand);
   return *this;
 }
@@ -138,7 +228,7 @@ Code& Code::operator<<(Label label) { return *this << "$L__BB" << label.number; 
 void Code::print(Operand operand) {
   switch (operand.kind) {
     case Operand::Kind::reg:
-      *this << register_prefix[static_cast<int>(operand.reg)] << operand.number;
+      listing_.mentions.push_back({static_cast<uint32_t>(size_), operand.id(), true});
       break;
     case Operand::Kind::symbol: *this << symbols_[operand.number]; break;
     case Operand::Kind::float_constant:
@@ -152,24 +242,22 @@ void Code::print(Operand operand) {
 }
 
 void Code::print(Opcode opcode, Operand result, Parts inputs) {
-  const size_t begin = size_;
+  const Listing::Line line = begin_line();
   *this << opcode;
   print(result);
   for (const Operand& input : inputs) {
     *this << ", ";
     print(input);
   }
-  mark_optional(begin, result, inputs);
+  *this << ";\n";
+  end_line(line);
 }
 
-/// Ends the instruction that starts at `begin`.
-void Code::mark_optional(size_t begin, Operand result, Parts inputs) {
-  *this << ";\n";
-  Optional line{static_cast<uint32_t>(begin), static_cast<uint32_t>(size_), result.id(), {}};
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].is_register()) line.reads[i] = inputs[i].id();
-  }
-  optional_.push_back(line);
+void Code::end_line(Listing::Line line, bool is_forced) {
+  line.end = size_;
+  line.end_position = position();
+  line.is_forced = is_forced;
+  listing_.lines.push_back(line);
 }
 
 Operand Code::in_register(Operand operand) {
@@ -181,28 +269,30 @@ Operand Code::in_register(Operand operand) {
 Operand Code::join(Operand low, Operand high) {
   const std::array halves{in_register(low), in_register(high)};
   const Operand whole = fresh(2 * low.bits);
-  const size_t begin = size_;
+  const Listing::Line line = begin_line();
   *this << Opcode{"mov", bit_type(whole.bits)};
   print(whole);
   *this << ", {";
   print(halves[0]);
   *this << ", ";
   print(halves[1]);
-  *this << "}";
-  mark_optional(begin, whole, halves);
+  *this << "};\n";
+  end_line(line);
   return whole;
 }
 
 Operand Code::high_half(Operand whole) {
   const Operand unused = fresh(whole.bits / 2), high = fresh(whole.bits / 2);
-  const size_t begin = size_;
+  const Listing::Line line = begin_line();
+  listing_.mentions.push_back({line.begin, high.id(), false});  // the result comes first
   *this << Opcode{"mov", bit_type(whole.bits)} << "{";
   print(unused);
   *this << ", ";
   print(high);
   *this << "}, ";
   print(whole);
-  mark_optional(begin, high, {&whole, 1});
+  *this << ";\n";
+  end_line(line);
   return high;
 }
 
@@ -213,7 +303,7 @@ Operand Code::materialise(Operand operand) {
   if (operand.is_constant()) {
     if (operand.bits > 1) return operand;
     const Operand predicate = fresh(1);
-    copy_forward(predicate, operand);
+    print({"mov.pred"}, predicate, {&operand, 1});
     return predicate;
   }
   if (operand.is_slice()) return cut_out(operand);

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ptx/listing.h"
 #include "ptx/operand.h"
 
 namespace warpmat::ptx {
@@ -31,6 +32,16 @@ struct Label {
   uint32_t number;
 };
 
+/// A phi's register, and what an edge gives it: a constant or a plain register.
+struct Move {
+  Operand to, from;
+};
+
+struct Loop {
+  Label header;
+  bool has_one_latch;
+};
+
 /// The text of a function's body as it grows. An instruction whose only effect is its result is
 /// left out in the end if nothing has read that, so a caller may ask for a value and then find a
 /// better way.
@@ -42,7 +53,7 @@ class Code {
   void finish(std::string& out);
 
   Operand fresh(int bits);
-  Label fresh_label() { return {labels_++}; }
+  Label fresh_label();
   /// `name` must outlive the function.
   Operand symbol(std::string_view name, int bits);
 
@@ -53,12 +64,22 @@ class Code {
   }
   /// An instruction that stays. A register that it writes is simply one of the operands.
   void emit(Opcode opcode, Inputs operands = {});
-  /// A move that stays only if later text reads `to`.
-  void copy_forward(Operand to, Operand from);
   void copy(Operand to, Operand from);
+  /// Counts as a use of a register here, without showing it.
+  void touch(Operand operand);
   void place(Label label);
   void jump(Label label);
   void jump_if(Operand condition, bool wanted, Label label);
+
+  /// Writes the phis of a later block. The values must be ready.
+  void move_forward(std::span<const Move> moves);
+  /// Writes the phis of a loop, all at once, and goes to its header.
+  void repeat(const Loop& loop, std::span<Move> moves);
+  /// The same if the condition is as wanted. Otherwise goes to `exit`, or on if that is next.
+  void repeat_if(Operand condition, bool wanted, const Loop& loop, std::span<Move> moves,
+                 Label exit, bool exit_is_next);
+  /// Notes that a block's branches have all been written.
+  void end_block();
 
   /// These write an instruction piece by piece. It stays, and its operands must be plain already.
   Code& operator<<(std::string_view text) {
@@ -88,19 +109,18 @@ class Code {
   bool exposes_parameter() const { return exposes_parameter_; }
 
  private:
-  /// An instruction that may be left out. Registers are named by `Operand::id`.
-  struct Optional {
-    uint32_t begin, end, result;
-    std::array<uint32_t, 4> reads;
-  };
-
   char* room(size_t bytes) {
     if (size_ + bytes > text_.size()) text_.resize(2 * (size_ + bytes));
     return text_.data() + size_;
   }
   void print(Operand operand);
   void print(Opcode opcode, Operand result, Parts inputs);
-  void mark_optional(size_t begin, Operand result, Parts inputs);
+  uint32_t position() const { return listing_.mentions.size(); }
+  Listing::Line begin_line() const { return {static_cast<uint32_t>(size_), 0, position()}; }
+  void end_line(Listing::Line line, bool is_forced = false);
+  void save_overwritten(std::span<Move> moves);
+  Listing::Edge& add_edge(std::span<const Move> moves, const Loop* loop);
+  void print_text(std::string& out) const;
   Operand materialise(Operand operand);
   Operand cut_out(Operand slice);
   Operand to_generic(Operand pointer);
@@ -108,9 +128,9 @@ class Code {
   std::string text_;
   size_t size_ = 0;
   std::array<uint32_t, 5> registers_{};
-  uint32_t labels_ = 0;
-  std::vector<uint8_t> needed_;  ///< by `Operand::id`
-  std::vector<Optional> optional_;
+  std::vector<uint32_t> labels_;  ///< the position of each
+  Listing listing_;
+  size_t ended_edges_ = 0;
   std::vector<std::string_view> symbols_;
   bool exposes_parameter_ = false;
 };

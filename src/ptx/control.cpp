@@ -1,9 +1,5 @@
-// Blocks, branches and phis.
-//
-// Blocks are written in reverse postorder, so a value is known before its uses. A phi has registers
-// of its own, which the edges into its block write.
-#include <llvm/ADT/SmallPtrSet.h>
-#include <llvm/IR/CFG.h>
+// Blocks, branches and phis. A phi has registers of its own, which the edges into its block write.
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "ptx/instructions.h"
 
@@ -12,36 +8,7 @@ namespace {
 
 using namespace llvm;
 
-using Blocks = SmallVector<const BasicBlock*, 4>;
-
-/// Where a terminator can go. Code behind a constant condition may be illegal on the target, and
-/// nothing unwinds.
-Blocks live_successors(const Instruction& terminator) {
-  if (const auto* branch = dyn_cast<BranchInst>(&terminator); branch && branch->isConditional()) {
-    if (const auto* known = dyn_cast<ConstantInt>(branch->getCondition())) {
-      return {branch->getSuccessor(known->isZero() ? 1 : 0)};
-    }
-  } else if (const auto* table = dyn_cast<SwitchInst>(&terminator)) {
-    if (const auto* known = dyn_cast<ConstantInt>(table->getCondition())) {
-      return {table->findCaseValue(known)->getCaseSuccessor()};
-    }
-  } else if (const auto* invoke = dyn_cast<InvokeInst>(&terminator)) {
-    return {invoke->getNormalDest()};
-  }
-  return Blocks(successors(&terminator));
-}
-
-bool forbids_unrolling(const Instruction& latch) {
-  const MDNode* loop = latch.getMetadata(LLVMContext::MD_loop);
-  return loop != nullptr && any_of(loop->operands(), [](const MDOperand& operand) {
-           const auto* hint = dyn_cast_or_null<MDNode>(operand);
-           if (hint == nullptr || hint->getNumOperands() == 0) return false;
-           if (hint->getOperand(0).equalsStr("llvm.loop.unroll.disable")) return true;
-           if (!hint->getOperand(0).equalsStr("llvm.loop.unroll.count")) return false;
-           const auto* count = mdconst::dyn_extract_or_null<ConstantInt>(hint->operands().back());
-           return count != nullptr && count->isOne();
-         });
-}
+using Moves = SmallVector<Move, 16>;
 
 /// What is known of where a pointer points.
 struct Provenance {
@@ -58,9 +25,8 @@ struct Provenance {
 
 class Walk {
  public:
-  Walk(Translator& translator, const Function& function) : t_(translator), function_(function) {
-    order_blocks();
-  }
+  Walk(Translator& translator, const Function& function)
+      : t_(translator), function_(function), flow_(function) {}
 
   /// A pointer's phi is taken to point where its first value does. If a later edge says otherwise
   /// the function is written again with that knowledge, and in the end without guesses.
@@ -75,57 +41,24 @@ class Walk {
   }
 
  private:
-  struct BlockFacts {
-    uint32_t source_position = 0, position = 0;
-    bool is_reached = false, keeps_loop = false;
-  };
-
-  BlockFacts& facts(const BasicBlock* block) { return facts_[block->getNumber()]; }
-  Label label(const BasicBlock* block) { return {facts(block).position}; }
-  bool is_backward(const BasicBlock* to) { return facts(to).position <= position_; }
-  bool is_next(const BasicBlock* block) { return facts(block).position == position_ + 1; }
-
-  /// Visiting the later of two successors first keeps the order of the source where it will do.
-  void order_blocks() {
-    facts_.resize(function_.getMaxBlockNumber());
-    uint32_t count = 0;
-    for (const BasicBlock& block : function_) facts(&block).source_position = count++;
-
-    std::vector<std::pair<const BasicBlock*, Blocks>> path;
-    const auto enter = [&](const BasicBlock* block) {
-      facts(block).is_reached = true;
-      Blocks next = live_successors(*block->getTerminator());
-      std::ranges::sort(next, {},
-                        [&](const BasicBlock* one) { return facts(one).source_position; });
-      path.emplace_back(block, std::move(next));
-    };
-    for (enter(&function_.getEntryBlock()); !path.empty();) {
-      if (path.back().second.empty()) {
-        order_.push_back(path.back().first);
-        path.pop_back();
-      } else if (const BasicBlock* next = path.back().second.pop_back_val();
-                 !facts(next).is_reached) {
-        enter(next);
-      }
-    }
-    std::ranges::reverse(order_);
-    for (uint32_t i = 0; i < order_.size(); ++i) facts(order_[i]).position = i;
-    for (position_ = 0; position_ < order_.size(); ++position_) {
-      if (!forbids_unrolling(*order_[position_]->getTerminator())) continue;
-      for (const BasicBlock* to : successors(order_[position_]))
-        facts(to).keeps_loop |= is_backward(to);
-    }
+  Label label(const BasicBlock* block) const { return {flow_.index(block)}; }
+  bool is_backward(const BasicBlock* to) const { return flow_.index(to) <= t_.block; }
+  bool is_next(const BasicBlock* block) const { return flow_.index(block) == t_.block + 1; }
+  Loop loop(const BasicBlock* header) const {
+    return {label(header), flow_.blocks[flow_.index(header)].latches == 1};
   }
 
   void write_function() {
     t_.start(function_);
+    t_.flow = &flow_;
     phi_words_.clear();
-    for (size_t i = 0; i < order_.size(); ++i) t_.code.fresh_label();
+    for (size_t i = 0; i < flow_.blocks.size(); ++i) t_.code.fresh_label();
     receive_arguments(t_);
-    for (position_ = 0; position_ < order_.size(); ++position_) {
-      const BasicBlock& block = *order_[position_];
-      if (position_ > 0) t_.code.place(label(&block));
-      if (facts(&block).keeps_loop) t_.code << "\t.pragma \"nounroll\";\n";
+    for (t_.block = 0; t_.block < flow_.blocks.size(); ++t_.block) {
+      const BasicBlock& block = *flow_.blocks[t_.block].source;
+      if (t_.block > 0) t_.code.place(label(&block));
+      if (flow_.blocks[t_.block].forbids_unrolling) t_.code << "\t.pragma \"nounroll\";\n";
+      t_.runs.find(block);
       for (const Instruction& instruction : block) {
         if (isa<PHINode>(instruction)) {
           t_.define(instruction, t_.from_words(instruction.getType(), phi_words_[&instruction]));
@@ -135,12 +68,13 @@ class Walk {
           t_.translate(instruction);
         }
       }
+      t_.code.end_block();
     }
   }
 
   /// The value that a phi takes from the current block. A long phi is indexed, to stay linear.
   const Value* incoming(const PHINode& phi) {
-    const BasicBlock* from = order_[position_];
+    const BasicBlock* from = flow_.blocks[t_.block].source;
     if (phi.getNumIncomingValues() < 32) return phi.getIncomingValueForBlock(from);
     if (!long_phis_.contains({&phi, from})) {
       for (const Use& use : phi.incoming_values())
@@ -160,13 +94,13 @@ class Walk {
   }
 
   /// Adds the moves for one phi on the edge from the current block.
-  void add_moves(const PHINode& phi, SmallVectorImpl<std::pair<Operand, Operand>>& moves) {
+  void add_moves(const PHINode& phi, Moves& moves) {
     t_.current = &phi;
     const Parts from = t_.words(incoming(phi));
     const auto [entry, is_first_edge] = phi_words_.try_emplace(&phi);
     if (!phi.getType()->isPointerTy()) {
       if (is_first_edge) entry->second = t_.fresh_words(phi.getType());
-      for (size_t i = 0; i < from.size(); ++i) moves.emplace_back(entry->second[i], from[i]);
+      for (size_t i = 0; i < from.size(); ++i) moves.push_back({entry->second[i], from[i]});
       return;
     }
 
@@ -186,41 +120,28 @@ class Walk {
       Provenance& learned = learned_.try_emplace(&phi, assumed).first->second;
       learned = learned.shared_with(from[0]);
     }
-    moves.emplace_back(within_space(own),
-                       own.space == Space::generic ? from[0] : within_space(from[0]));
+    moves.push_back(
+        {within_space(own), own.space == Space::generic ? from[0] : within_space(from[0])});
   }
 
-  void copy_phis(const BasicBlock* to) {
-    SmallVector<std::pair<Operand, Operand>, 16> moves;
+  Moves moves_to(const BasicBlock* to) {
+    const SaveAndRestore terminator(t_.current);
+    Moves moves;
     for (const PHINode& phi : to->phis()) add_moves(phi, moves);
-    erase_if(moves, [](const auto& move) { return move.second.is_undefined(); });
-    if (!is_backward(to)) {
-      for (const auto& [own, from] : moves) t_.code.copy_forward(own, from);
-      return;
+    erase_if(moves, [](const Move& move) { return move.from.is_undefined(); });
+    for (Move& move : moves) {
+      if (!move.from.is_constant()) move.from = t_.code.plain(move.from);
     }
-
-    // The moves happen at once, so what one writes and another reads is saved first.
-    SmallDenseSet<uint32_t, 32> written;
-    for (auto& [own, from] : moves) {
-      if (!from.is_constant()) from = t_.code.plain(from);
-      if (!from.is_register() || from.id() != own.id()) written.insert(own.id());
-    }
-    for (auto& [own, from] : moves) {
-      if (!from.is_register() || !written.contains(from.id())) continue;
-      from = t_.code.make(from.bits, {"mov", bit_type(from.bits)}, {from});
-    }
-    for (const auto& [own, from] : moves) {
-      if (written.contains(own.id())) t_.code.copy(own, from);
-    }
+    return moves;
   }
-
-  /// The phis of a block that is still to come hold nothing yet, so they can be written before the
-  /// branch. Those of an earlier block may be live on the other edge.
-  bool needs_own_edge(const BasicBlock* to) { return is_backward(to) && !to->phis().empty(); }
 
   void go_to(const BasicBlock* to, bool may_fall_through) {
-    if (needs_own_edge(to)) copy_phis(to);
-    if (!may_fall_through || !is_next(to)) t_.code.jump(label(to));
+    if (is_backward(to)) {
+      Moves moves = moves_to(to);
+      t_.code.repeat(loop(to), moves);
+    } else if (!may_fall_through || !is_next(to)) {
+      t_.code.jump(label(to));
+    }
   }
 
   void leave(const Instruction& terminator) {
@@ -231,28 +152,25 @@ class Walk {
     if (isa<UnreachableInst>(terminator)) return t_.code.emit({"exit"});
     if (!isa<BranchInst, SwitchInst>(terminator)) t_.translate(terminator);
 
-    Blocks targets = live_successors(terminator);
-    SmallPtrSet<const BasicBlock*, 4> seen;
-    erase_if(targets, [&](const BasicBlock* to) { return !seen.insert(to).second; });
+    // The phis of a block that is still to come hold nothing yet, so they can be written before the
+    // branch. Those of an earlier block may be wanted on the other edge.
+    const Blocks targets = live_successors(terminator);
     for (const BasicBlock* to : targets) {
-      if (!is_backward(to)) copy_phis(to);
+      if (!is_backward(to)) t_.code.move_forward(moves_to(to));
     }
-    t_.current = &terminator;
     if (targets.size() == 1) return go_to(targets[0], true);
-
-    // The edge that is left for last needs no label.
     const auto* branch = dyn_cast<BranchInst>(&terminator);
-    const bool true_is_last = branch != nullptr && !needs_own_edge(targets[1]) &&
-                              (needs_own_edge(targets[0]) || is_next(targets[0]));
-    const BasicBlock* last = branch != nullptr ? targets[true_is_last ? 0 : 1] : nullptr;
+    if (branch != nullptr &&
+        !all_of(targets, [&](const BasicBlock* to) { return is_backward(to); })) {
+      return fork(t_.scalar(branch->getCondition()), targets[0], targets[1]);
+    }
+
     edges_.clear();
     for (const BasicBlock* to : targets) {
-      if (to != last && needs_own_edge(to)) edges_[to] = t_.code.fresh_label();
+      if (is_backward(to)) edges_[to] = t_.code.fresh_label();
     }
     if (branch != nullptr) {
-      t_.code.jump_if(t_.scalar(branch->getCondition()), !true_is_last,
-                      edge(targets[true_is_last ? 1 : 0]));
-      go_to(last, edges_.empty());
+      t_.code.jump_if(t_.scalar(branch->getCondition()), false, edge(targets[1]));
     } else {
       dispatch(cast<SwitchInst>(terminator));
     }
@@ -260,6 +178,21 @@ class Walk {
       t_.code.place(own_label);
       go_to(to, false);
     }
+  }
+
+  /// A branch of which at least one edge goes forward.
+  void fork(Operand condition, const BasicBlock* if_true, const BasicBlock* if_false) {
+    const bool wanted = is_backward(if_true) || (!is_backward(if_false) && !is_next(if_true));
+    const BasicBlock* taken = wanted ? if_true : if_false;
+    const BasicBlock* other = wanted ? if_false : if_true;
+    if (is_backward(taken)) {
+      Moves moves = moves_to(taken);
+      return t_.code.repeat_if(condition, wanted, loop(taken), moves, label(other), is_next(other));
+    }
+    if (other->getSinglePredecessor() != nullptr && other->getSingleSuccessor() == taken)
+      anticipate_addresses(t_, *other);
+    t_.code.jump_if(condition, wanted, label(taken));
+    go_to(other, true);
   }
 
   Label edge(const BasicBlock* to) {
@@ -298,9 +231,7 @@ class Walk {
 
   Translator& t_;
   const Function& function_;
-  std::vector<BlockFacts> facts_;
-  std::vector<const BasicBlock*> order_;
-  uint32_t position_ = 0;
+  const Flow flow_;
   DenseMap<const Instruction*, Parts> phi_words_;
   DenseMap<std::pair<const PHINode*, const BasicBlock*>, const Value*> long_phis_;
   MapVector<const BasicBlock*, Label> edges_;  ///< of the current terminator, where they have code

@@ -44,7 +44,11 @@ uint64_t widest_access(Translator& t, const Shape& shape, Space space, Align ali
   return is_wide ? 32 : 16;
 }
 
-Address displaced(Address address, uint32_t offset) {
+bool is_invariant(const Instruction* load) {
+  return load->hasMetadata(LLVMContext::MD_invariant_load);
+}
+
+Address displaced(Address address, int64_t offset) {
   address.base.value += offset;
   return address;
 }
@@ -53,6 +57,33 @@ Address ordinary_address(Translator& t, const Value* pointer) {
   const Address result = address(t, pointer);
   if (result.space == Space::tensor) t.fail("only tcgen05.ld and tcgen05.st reach tensor memory");
   return result;
+}
+
+/// The members of a run as one value.
+Shape shape_of(Translator& t, const Run& run) {
+  Shape whole;
+  for (const Instruction* member : run.members)
+    append_member(whole, t.shape(getLoadStoreType(member)), 8 * whole.bytes);
+  return whole;
+}
+
+/// Defines the values of all the loads.
+void read_run(Translator& t, const Run& run, Address leader) {
+  leader.base.read_only |= all_of(run.members, is_invariant);
+  Parts rest =
+      read(t, shape_of(t, run), displaced(leader, -int64_t{run.leader_offset}), Align(run.bytes));
+  for (const Instruction* member : run.members) {
+    const size_t count = t.shape(member->getType()).parts.size();
+    t.define(*member, rest.first(count));
+    rest = rest.subspan(count);
+  }
+}
+
+void write_run(Translator& t, const Run& run, Address leader) {
+  Operands whole;
+  for (const Instruction* member : run.members) append_range(whole, t.parts(member->getOperand(0)));
+  write(t, whole, shape_of(t, run), displaced(leader, -int64_t{run.leader_offset}),
+        Align(run.bytes));
 }
 
 }  // namespace
@@ -102,9 +133,14 @@ Address writable_address(Translator& t, const Value* pointer) {
 Parts load(Translator& t, const LoadInst& access) {
   if (access.isAtomic()) return atomic_load(t, access);
   Address from = ordinary_address(t, access.getPointerOperand());
-  from.base.read_only |= access.hasMetadata(LLVMContext::MD_invariant_load);
-  const Parts value = read(t, t.shape(access.getType()), from, access.getAlign(),
-                           access.isVolatile() && is_observable(from.space) ? "ld.volatile" : "ld");
+  const Run* run = t.runs.of(access);
+  if (run != nullptr && run->leader == &access) read_run(t, *run, from);
+  from.base.read_only |= is_invariant(&access);
+  const Parts value =
+      run != nullptr
+          ? t.parts(&access)
+          : read(t, t.shape(access.getType()), from, access.getAlign(),
+                 access.isVolatile() && is_observable(from.space) ? "ld.volatile" : "ld");
   // A pointer that the host put in a kernel's parameter is global.
   const bool is_from_host = from.space == Space::param && is_kernel(*t.function) &&
                             access.getType()->isPointerTy() &&
@@ -127,7 +163,10 @@ Parts uniform_load(Translator& t, const CallBase& call) {
 void store(Translator& t, const StoreInst& access) {
   if (access.isAtomic()) return atomic_store(t, access);
   const Value* value = access.getValueOperand();
+  const Run* run = t.runs.of(access);
+  if (run != nullptr && run->leader != &access) return;
   const Address to = writable_address(t, access.getPointerOperand());
+  if (run != nullptr) return write_run(t, *run, to);
   write(t, t.parts(value), t.shape(value->getType()), to, access.getAlign(),
         access.isVolatile() && is_observable(to.space) ? "st.volatile" : "st");
 }

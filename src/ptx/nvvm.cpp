@@ -158,8 +158,9 @@ class NvvmCall {
     }
     const Parts words = t_.words(value);
     // Not every operand may be a number, and ptxas folds the register that holds one.
-    const bool may_be_number = call_.paramHasAttr(index, Attribute::ImmArg) ||
-                               std::ranges::count(family_.ranges, index, &catalog::nvvm::Range::argument) > 0;
+    const bool may_be_number =
+        call_.paramHasAttr(index, Attribute::ImmArg) ||
+        std::ranges::count(family_.ranges, index, &catalog::nvvm::Range::argument) > 0;
     insert(t_.each(words.size(), [&](size_t i) {
       return may_be_number && words[i].is_constant()
                  ? constant(64, words[i].bits == 16 ? words[i].unsigned_value() : words[i].value)

@@ -18,6 +18,14 @@ void append_run(std::vector<Field>& fields, uint32_t offset, uint32_t bits, uint
 
 }  // namespace
 
+void append_member(Shape& whole, const Shape& member, uint32_t bit_offset) {
+  for (const Field field : member.parts)
+    whole.parts.push_back({field.offset + bit_offset, field.bits});
+  for (const Field field : member.words)
+    whole.words.push_back({field.offset + bit_offset, field.bits});
+  whole.bytes = std::max(whole.bytes, bit_offset / 8 + member.bytes);
+}
+
 const Shape* Shapes::add(Type* type) {
   Shape shape;
   if (!type->isVoidTy() && !cut(shape, type)) return known_[type] = nullptr;
@@ -27,11 +35,7 @@ const Shape* Shapes::add(Type* type) {
 bool Shapes::add_member(Shape& shape, Type* member, uint64_t bit_offset) {
   const Shape* inner = find(member);
   if (inner == nullptr || shape.parts.size() + inner->parts.size() > most_parts) return false;
-  const auto moved = [&](Field field) {
-    return Field{static_cast<uint32_t>(field.offset + bit_offset), field.bits};
-  };
-  for (const Field field : inner->parts) shape.parts.push_back(moved(field));
-  for (const Field field : inner->words) shape.words.push_back(moved(field));
+  append_member(shape, *inner, bit_offset);
   return true;
 }
 

@@ -29,6 +29,9 @@ struct Shape {
   bool is_packed() const { return words.size() != parts.size(); }
 };
 
+/// Makes `member` the last so far in `whole`.
+void append_member(Shape& whole, const Shape& member, uint32_t bit_offset);
+
 class Shapes {
  public:
   explicit Shapes(const llvm::DataLayout& layout) : layout_(layout) {}

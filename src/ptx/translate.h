@@ -30,6 +30,7 @@ struct Options {
   std::optional<bool> exact_square_root;
   bool approximate_log2 = false;  ///< allows `llvm.log2`, which PTX can only approximate
   bool short_pointers = false;    ///< shared, const and local pointers have 32 bits
+  bool relaxed_updates = false;   ///< `atomicrmw` loses its ordering and scope, as it does in llc
   /// What `__nvvm_reflect` answers, besides `__CUDA_ARCH` and `__CUDA_FTZ`.
   std::vector<std::pair<std::string, int>> reflections;
 };

@@ -30,6 +30,7 @@ void Translator::start(const Function& next) {
   values_.clear();
   values_.reserve(next.getInstructionCount() + next.arg_size());
   constants_.clear();
+  sums.clear();
   arena_.Reset();
   local_variables_.clear();
   local_count_ = 0;
@@ -132,11 +133,18 @@ Parts Translator::constant_parts(const Constant& value) {
       number != nullptr && type->isIntegerTy() && number->getBitWidth() <= 64) {
     return keep(constant(number->getBitWidth(), number->getZExtValue()));
   }
+  if (const auto known = constants_.find(&value); known != constants_.end()) return known->second;
+  const Parts result = build(value);
+  if (none_of(result, [](Operand part) { return part.is_register(); })) constants_[&value] = result;
+  return result;
+}
+
+Parts Translator::build(const Constant& value) {
   if (isa<ConstantExpr>(value)) return evaluate(cast<Operator>(value));
   if (const auto* alias = dyn_cast<GlobalAlias>(&value)) return parts(alias->getAliasee());
   if (const auto* global = dyn_cast<GlobalValue>(&value)) return keep(address_of(*global));
-  if (const auto known = constants_.find(&value); known != constants_.end()) return known->second;
 
+  Type* type = value.getType();
   const Fields fields = shape(type).parts;
   Operands result;
   if (isa<UndefValue>(value) || value.isNullValue()) {
@@ -154,9 +162,7 @@ Parts Translator::constant_parts(const Constant& value) {
   } else {
     fail("PTX has nothing for the constant {}", name_of(value));
   }
-  const Parts kept = keep(result);
-  if (none_of(kept, [](Operand part) { return part.is_register(); })) constants_[&value] = kept;
-  return kept;
+  return keep(result);
 }
 
 Operand Translator::address_of(const GlobalValue& global) {

@@ -11,6 +11,8 @@
 
 #include "ptx/bits.h"
 #include "ptx/code.h"
+#include "ptx/flow.h"
+#include "ptx/runs.h"
 #include "ptx/unit.h"
 
 namespace warpmat::ptx {
@@ -29,6 +31,14 @@ class Translator {
   const llvm::Instruction* current = nullptr;
   bool flushes_f32 = false;  ///< subnormal f32 values count as zero
   Operand variadic_arguments;
+  const Flow* flow = nullptr;
+  uint32_t block = 0;  ///< the index of the current one in `flow`
+  Runs runs;           ///< of the current block
+  /// For a base, an index, its scale and whether it is unsigned: their sum, and the block that has
+  /// it.
+  llvm::DenseMap<std::tuple<uint64_t, const llvm::Value*, uint64_t, unsigned>,
+                 std::pair<Operand, uint32_t>>
+      sums;
 
   /// Forgets all about the last function, or about an earlier try at this one.
   void start(const llvm::Function& next);
@@ -91,11 +101,12 @@ class Translator {
 
  private:
   Parts constant_parts(const llvm::Constant& value);
+  Parts build(const llvm::Constant& value);
   Parts evaluate(const llvm::Operator& operation);
   Operand address_of(const llvm::GlobalValue& global);
 
   llvm::DenseMap<const llvm::Value*, Parts> values_;
-  /// The vectors and aggregates among the constants, which are the same wherever they are used.
+  /// The constants that take no code, and so are the same wherever they are used.
   llvm::DenseMap<const llvm::Constant*, Parts> constants_;
   llvm::BumpPtrAllocator arena_;
   std::string local_variables_;

@@ -57,7 +57,9 @@ bool is_last_use(const Use& use) {
   }
   // Only these are sure to have registers that no other value shares.
   const auto* call = dyn_cast<CallInst>(value);
-  if (!isa<PHINode>(value) && (call == nullptr || !call->isInlineAsm())) return false;
+  const bool is_arithmetic = isa<BinaryOperator>(value) && value->getType()->isFloatTy();
+  if (!isa<PHINode>(value) && !is_arithmetic && (call == nullptr || !call->isInlineAsm()))
+    return false;
   return follows_once(cast<Instruction>(value)->getParent(),
                       cast<Instruction>(use.getUser())->getParent());
 }

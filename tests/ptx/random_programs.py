@@ -6,35 +6,8 @@ from typing import NamedTuple
 INPUT_BYTES = 256
 SLOT_BYTES = 128  # of output, for each value
 FLOATS = {"half": 16, "float": 32, "double": 64}
-WIDTHS = [
-    1,
-    2,
-    3,
-    7,
-    8,
-    8,
-    8,
-    9,
-    16,
-    16,
-    16,
-    17,
-    24,
-    31,
-    32,
-    32,
-    32,
-    33,
-    48,
-    63,
-    64,
-    64,
-    65,
-    96,
-    128,
-    129,
-    200,
-]
+ODD_WIDTHS = [1, 2, 3, 7, 9, 17, 24, 31, 33, 48, 63, 65, 96, 128, 129, 200]
+WIDTHS = ODD_WIDTHS + 3 * [8, 16, 32, 64]
 
 
 class Type(NamedTuple):
@@ -67,7 +40,7 @@ I1, I8, I32, I64 = Type("i1"), Type("i8"), Type("i32"), Type("i64")
 
 
 class Program:
-    """A function `name(ptr in, ptr out)` that writes each value that it computes to a slot."""
+    """A function `name(in, out, thread)` that writes each value that it computes to a slot."""
 
     def __init__(self, seed, size=40):
         self.random = random.Random(seed)
@@ -92,7 +65,7 @@ class Program:
         return INPUT_BYTES + SLOT_BYTES * len(self.slots)
 
     def text(self):
-        head = f"define void @{self.name}(ptr %in, ptr %out) {{\nentry:\n"
+        head = f"define void @{self.name}(ptr %in, ptr %out, i32 %thread) {{\nentry:\n"
         allocas = (
             "  %stack = alloca [256 x i8], align 16\n  %spare = alloca [1024 x i8], align 128\n"
         )
@@ -124,6 +97,9 @@ class Program:
     def pick(self, *choices):
         return self.random.choice(choices)
 
+    def word(self, choices):
+        return self.random.choice(choices.split())
+
     def new_type(self, floating=None):
         floating = self.random.random() < 0.25 if floating is None else floating
         scalar = self.pick(*FLOATS) if floating else f"i{self.pick(*WIDTHS)}"
@@ -143,13 +119,8 @@ class Program:
 
     def constant(self, kind):
         if kind.lanes:
-            return (
-                "<"
-                + ", ".join(
-                    f"{kind.scalar} {self.constant(Type(kind.scalar))}" for _ in range(kind.lanes)
-                )
-                + ">"
-            )
+            lanes = (f"{kind.scalar} {self.constant(Type(kind.scalar))}" for _ in range(kind.lanes))
+            return f"<{', '.join(lanes)}>"
         if kind.is_float:
             return self.pick("0.0", "-0.0", "1.0", "-2.5", "0.5", "1024.0", "0x7FF0000000000000")
         top = 1 << kind.width
@@ -183,9 +154,8 @@ class Program:
         if not kind.is_float:
             return value
         is_nan = self.let(f"fcmp uno {kind} {value}, {value}")
-        return self.let(
-            f"select {kind.of('i1')} {is_nan}, {kind} {kind.splat('0x7FF8000000000000')}, {kind} {value}"
-        )
+        nan = kind.splat("0x7FF8000000000000")
+        return self.let(f"select {kind.of('i1')} {is_nan}, {kind} {nan}, {kind} {value}")
 
     def keep(self, kind, value):
         self.slots.append(f"{value} in {self.name}")
@@ -208,22 +178,9 @@ class Program:
         return self.let(f"urem {kind} {self.value(kind)}, {kind.splat(limit)}")
 
     def statements(self, count, depth):
-        plain = [
-            self.integer,
-            self.integer,
-            self.integer_intrinsic,
-            self.floating,
-            self.comparison,
-            self.cast,
-            self.cast,
-            self.vector,
-            self.memory,
-            self.memory,
-            self.block_move,
-            self.atomic,
-            self.function_call,
-            self.aggregate,
-        ]
+        plain = 2 * [self.integer, self.cast, self.memory]
+        plain += [self.integer_intrinsic, self.floating, self.comparison, self.vector]
+        plain += [self.block_move, self.atomic, self.function_call, self.aggregate]
         nested = [self.branch, self.loop] if depth < 2 else []
         for _ in range(count):
             choice = self.pick(*plain, *nested)
@@ -231,42 +188,18 @@ class Program:
 
     def integer(self):
         kind = self.some_type(floating=False)
-        operation = self.pick(
-            *[
-                "add",
-                "sub",
-                "mul",
-                "and",
-                "or",
-                "xor",
-                "shl",
-                "lshr",
-                "ashr",
-                "udiv",
-                "urem",
-                "sdiv",
-                "srem",
-            ]
-        )
+        operation = self.word("add sub mul and or xor shl lshr ashr udiv urem sdiv srem")
         a = self.value(kind)
         b = self.below(kind, kind.width) if "sh" in operation else self.value(kind)
         if operation[1:] in ("div", "rem"):
             if kind.width < 3:
                 return
             if not b.startswith("%"):
-                b = kind.splat(
-                    self.pick(
-                        *(
-                            n
-                            for n in (1, 2, 3, -2, -3, 7, -8, 10, 14, 641, -1000)
-                            if abs(n) < 1 << kind.width - 1
-                        )
-                    )
-                )
+                divisors = (1, 2, 3, -2, -3, 7, -8, 10, 14, 641, -1000)
+                b = kind.splat(self.pick(*(n for n in divisors if abs(n) < 1 << kind.width - 1)))
             else:  # neither 0 nor -1
-                is_bad = self.let(
-                    f"icmp ult {kind} {self.let(f'add {kind} {b}, {kind.splat(1)}')}, {kind.splat(2)}"
-                )
+                above = self.let(f"add {kind} {b}, {kind.splat(1)}")
+                is_bad = self.let(f"icmp ult {kind} {above}, {kind.splat(2)}")
                 b = self.let(f"select {kind.of('i1')} {is_bad}, {kind} {kind.splat(3)}, {kind} {b}")
         self.keep(kind, self.let(f"{operation} {kind} {a}, {b}"))
 
@@ -298,7 +231,9 @@ class Program:
             )
         else:
             pair = f"{{{kind}, {kind.of('i1')}}}"
-            both = self.call(pair, f"{sign}{self.pick('add', 'sub', 'mul')}.with.overflow", a, b)
+            # The host has no such product of over 128 bits.
+            operation = self.word("add sub mul" if kind.width <= 128 else "add sub")
+            both = self.call(pair, f"{sign}{operation}.with.overflow", a, b)
             self.keep(kind.of("i1"), self.let(f"extractvalue {pair} {both}, 1"))
             result = self.let(f"extractvalue {pair} {both}, 0")
         self.keep(kind, result)
@@ -314,15 +249,13 @@ class Program:
         elif choice == 3:
             result = self.call(
                 kind,
-                self.pick(
-                    *["fabs", "sqrt", "floor", "ceil", "trunc", "rint", "round", "roundeven"]
-                ),
+                self.word("fabs sqrt floor ceil trunc rint round roundeven"),
                 a,
             )
         elif choice == 4:
             result = self.call(
                 kind,
-                self.pick(*["minimum", "maximum", "minimumnum", "maximumnum", "copysign"]),
+                self.word("minimum maximum minimumnum maximumnum copysign"),
                 a,
                 b,
             )
@@ -351,12 +284,8 @@ class Program:
             else "eq ne ugt uge ult ule sgt sge slt sle"
         )
         a, b = self.value(kind), self.value(kind)
-        self.keep(
-            kind.of("i1"),
-            self.let(
-                f"{'fcmp' if kind.is_float else 'icmp'} {self.pick(*relations.split())} {kind} {a}, {b}"
-            ),
-        )
+        test = f"{'fcmp' if kind.is_float else 'icmp'} {self.word(relations)}"
+        self.keep(kind.of("i1"), self.let(f"{test} {kind} {a}, {b}"))
         condition = self.pick(I1, kind.of("i1"))
         self.keep(
             kind, self.let(f"select {condition} {self.value(condition)}, {kind} {a}, {kind} {b}")
@@ -375,13 +304,8 @@ class Program:
             want = Type(f"i{width}", 0 if width == have.bits else have.bits // width)
             result = self.let(f"bitcast {have} {value} to {want}")
         elif have.is_float and want.is_float:
-            cast = (
-                "fpext"
-                if want.width > have.width
-                else "fptrunc"
-                if want.width < have.width
-                else "bitcast"
-            )
+            cast = "fpext" if want.width > have.width else "fptrunc"
+            cast = "bitcast" if want == have else cast
             result = self.let(f"{cast} {have} {value} to {want}")
         elif max(have.width, want.width) > 128 and (have.is_float or want.is_float):
             return  # the host's own expansion is not exact
@@ -400,20 +324,12 @@ class Program:
         index_type = self.pick(I8, I32, I64)
         index = f"{index_type} {self.below(index_type, kind.lanes)}"
         self.keep(lane, self.let(f"extractelement {kind} {vector}, {index}"))
-        self.keep(
-            kind,
-            self.let(
-                f"insertelement {kind} {self.value(kind)}, {lane} {self.value(lane)}, {index}"
-            ),
-        )
+        operands = f"{kind} {self.value(kind)}, {lane} {self.value(lane)}"
+        self.keep(kind, self.let(f"insertelement {operands}, {index}"))
         want = Type(kind.scalar, self.pick(kind.lanes, 2, 4))
         mask = ", ".join(f"i32 {self.random.randrange(2 * kind.lanes)}" for _ in range(want.lanes))
-        self.keep(
-            want,
-            self.let(
-                f"shufflevector {kind} {vector}, {kind} {self.value(kind)}, {want.of('i32')} <{mask}>"
-            ),
-        )
+        operands = f"{kind} {vector}, {kind} {self.value(kind)}"
+        self.keep(want, self.let(f"shufflevector {operands}, {want.of('i32')} <{mask}>"))
 
     def aggregate(self):
         a, b = self.some_type(), self.some_type()
@@ -460,7 +376,8 @@ class Program:
         stores, loaded = self.pick(True, False), []
         data = [self.value(kind) for _ in offsets]
         for offset, value in zip(offsets, data, strict=True):
-            place = f"ptr {self.at(bases[self.random.random() < 0.1], offset)}, align {min(alignment, offset & -offset or 16)}"
+            pointer = self.at(bases[self.random.random() < 0.1], offset)
+            place = f"ptr {pointer}, align {min(alignment, offset & -offset or 16)}"
             if stores != (self.random.random() < 0.15):
                 self.do(f"store {kind} {value}, {place}")
             else:
@@ -485,32 +402,16 @@ class Program:
         kind = self.pick(I8, Type("i16"), I32, I64)
         size, order = kind.width // 8, self.pick("monotonic", "acquire", "release", "seq_cst")
         pointer = self.let(
-            f"getelementptr {kind}, ptr {self.pick(*self.pointers)}, i32 {self.below(I32, 16)}"
+            f"getelementptr {kind}, ptr {self.pick('%stack', '%out')}, i32 {self.below(I32, 16)}"
         )
-        operation = self.pick(
-            *[
-                "xchg",
-                "add",
-                "sub",
-                "and",
-                "nand",
-                "or",
-                "xor",
-                "max",
-                "min",
-                "umax",
-                "umin",
-                "uinc_wrap",
-                "udec_wrap",
-                "usub_sat",
-            ]
+        operation = self.word(
+            "xchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap usub_sat"
         )
         old = self.let(f"atomicrmw {operation} ptr {pointer}, {kind} {self.value(kind)} {order}")
         self.keep(kind, old)
         now = self.let(f"load atomic {kind}, ptr {pointer} acquire, align {size}")
-        both = self.let(
-            f"cmpxchg ptr {pointer}, {kind} {self.pick(old, now)}, {kind} {self.value(kind)} {order} monotonic"
-        )
+        operands = f"ptr {pointer}, {kind} {self.pick(old, now)}, {kind} {self.value(kind)}"
+        both = self.let(f"cmpxchg {operands} {order} monotonic")
         self.keep(kind, self.let(f"extractvalue {{{kind}, i1}} {both}, 0"))
         self.keep(I1, self.let(f"extractvalue {{{kind}, i1}} {both}, 1"))
 
@@ -527,7 +428,8 @@ class Program:
             f"  %r1 = insertvalue {record} %r0, i32 %word, 1\n"
             f"  %r2 = insertvalue {record} %r1, {a} %a, 2\n  ret {record} %r2\n}}\n"
         )
-        arguments = f"{a} {extension} {self.value(a)}, {copy} {self.address(8)}, {b} {self.value(b)}, i32 {self.below(I32, 5)}"
+        arguments = f"{a} {extension} {self.value(a)}, {copy} {self.address(8)}, "
+        arguments += f"{b} {self.value(b)}, i32 {self.below(I32, 5)}"
         result = self.let(f"call {record} {name}({arguments})")
         for index, kind in enumerate((b, I32, a)):
             self.keep(kind, self.let(f"extractvalue {record} {result}, {index}"))
@@ -593,9 +495,8 @@ class Program:
         ]
         later += [*self.random.choices(self.pointers, k=2), self.let(f"add i32 {phis[-1]}, 1")]
         relation, labels = self.pick(("ult", (head, done)), ("uge", (done, head)))
-        self.do(
-            f"br i1 {self.let(f'icmp {relation} i32 {phis[-1]}, 3')}, label %{labels[0]}, label %{labels[1]}"
-        )
+        condition = self.let(f"icmp {relation} i32 {phis[-1]}, 3")
+        self.do(f"br i1 {condition}, label %{labels[0]}, label %{labels[1]}")
         self.lines[position:position] = [
             f"  {phi} = phi {kind} [{a}, %{before}], [{b}, %{self.block}]"
             for phi, kind, a, b in zip(phis, kinds, first, later, strict=True)

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 
 import pytest
-from harness import call, ptxas, warpmat_llc
+from harness import ptxas, warpmat_llc
+from kernels import llc
 from nvvm_table import intrinsics, kernel
 
 MATRIX = re.compile(r"nvvm\.(w?mma|ldmatrix|stmatrix|tcgen05\.(ld|st|mma|cp|shift))\.")
@@ -51,7 +52,7 @@ def functions_of(ptx):
 
 def compile_each(compiler, kernels, chip, version):
     """The PTX of the kernels that a compiler takes. It tries many at once, and then fewer."""
-    flags = ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={chip}", f"-mattr=+ptx{version}"]
+    flags = ["-O1", f"-mcpu={chip}", f"-mattr=+ptx{version}"]
     compiled, names = {}, list(kernels)
     pending = [names[i : i + 64] for i in range(0, len(names), 64)]
     while pending:
@@ -67,10 +68,6 @@ def compile_each(compiler, kernels, chip, version):
         elif len(batch) > 1:
             pending += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
     return compiled
-
-
-def llc(*flags, **options):
-    return call("env", "LLVM_DISABLE_SYMBOLIZATION=1", "llc-22", "-O1", *flags, **options)
 
 
 def rejected(functions, chip, version, folder):
@@ -168,7 +165,7 @@ def test_every_overload_and_immediate(tmp_path):
 
 @pytest.mark.conformance
 def test_needs_are_those_of_ptxas(tmp_path):
-    """ptxas takes each at the version that we pick and not before, and on no chip that we refuse."""
+    """ptxas takes each at the version that we pick, not before, and on no chip that we refuse."""
     kernels = calls(lambda name: not MATRIX.search(name))
     known = {}
     for chip, version in TARGETS[:4]:

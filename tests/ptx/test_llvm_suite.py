@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BIN, call, ptxas, warpmat_llc
+from kernels import llvm
 
 SOURCES = """deb-src http://deb.debian.org/debian bookworm main
 deb-src http://deb.debian.org/debian-security bookworm-security main
@@ -75,7 +76,7 @@ def test_what_llc_compiles(tmp_path):
             passed += 1
             continue
         version = "-mattr=+ptx88" if chip.startswith("sm_101") else "-mattr=+ptx90"
-        theirs = call("env", "LLVM_DISABLE_SYMBOLIZATION=1", "llc-22", version, *flags, status=None)
+        theirs = llvm("llc", version, *flags, status=None)
         llc_takes_it = theirs.returncode == 0 and assembles(ptx, chip).returncode == 0
         if llc_takes_it or (ours.returncode == 0 and " asm " not in test.read_text()):
             faults[test.name] = outcome.stderr[:400]

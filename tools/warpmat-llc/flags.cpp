@@ -90,6 +90,8 @@ constexpr Flag flags[] = {
    [](Parse& p, Text v) { p.options.approximate_log2 = is_on(v); }},
   {"nvptx-short-ptr", "", "shared, const and local pointers have 32 bits",
    [](Parse& p, Text v) { p.options.short_pointers = is_on(v); }},
+  {"relaxed-atomicrmw", "", "drops the ordering and scope of atomicrmw, as llc does",
+   [](Parse& p, Text v) { p.options.relaxed_updates = is_on(v); }},
   {"denormal-fp-math", denormal_modes, "for functions that do not say",
    [](Parse& p, Text v) { p.denormals = v; }},
   {"denormal-fp-math-f32", denormal_modes, "the same for f32 alone",

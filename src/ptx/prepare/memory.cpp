@@ -1,4 +1,5 @@
 // Block copies, masked accesses and the atomics that PTX lacks, as loads, stores and loops.
+#include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
@@ -133,14 +134,21 @@ Value* masked_pointer(Builder& b, Value* pointer, Value* mask) {
 }
 
 bool is_local(const Value* pointer) {
-  for (int step = 0; step < 64; ++step) {
-    if (isa<AllocaInst>(pointer) ||
-        pointer->getType()->getPointerAddressSpace() == static_cast<unsigned>(Space::local))
-      return true;
-    if (!isa<GetElementPtrInst, AddrSpaceCastInst>(pointer)) break;
-    pointer = cast<Instruction>(pointer)->getOperand(0);
+  constexpr size_t most_values = 64;
+  SmallSetVector<const Value*, 8> sources;
+  sources.insert(pointer);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (isa<AllocaInst>(sources[i]) ||
+        sources[i]->getType()->getPointerAddressSpace() == static_cast<unsigned>(Space::local))
+      continue;
+    if (i > most_values ||
+        !isa<GetElementPtrInst, AddrSpaceCastInst, PHINode, SelectInst>(sources[i]))
+      return false;
+    for (const Value* operand : cast<User>(sources[i])->operands()) {
+      if (operand->getType()->isPointerTy()) sources.insert(operand);
+    }
   }
-  return false;
+  return true;
 }
 
 bool is_native(const AtomicRMWInst& update, uint64_t bits, int sm) {
