@@ -15,6 +15,7 @@ enum class Emit {
   nvvm,      ///< MLIR in the llvm and nvvm dialects
   llvm,      ///< the LLVM IR that goes to the back end
   ptx,
+  cubin,  ///< machine code, from the ptxas of an installed CUDA toolkit
   rocdl,  ///< MLIR in the llvm and rocdl dialects
   amdgcn,
   hsaco,  ///< a code object that AMD's runtime loads

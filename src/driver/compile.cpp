@@ -4,7 +4,7 @@
 
 #include "amdgpu/amdgpu.h"
 #include "driver/compile_input.h"
-#include "ptx/translate.h"
+#include "driver/cuda_toolkit.h"
 #include "support/error.h"
 #include "support/few.h"
 
@@ -17,9 +17,9 @@ void refuse_impossible_stage(const Source& source, const CompileOptions& options
   const Chip chip = parse_chip(options.target);
   const bool is_nvidia = vendor_of(chip) == Vendor::nvidia;
   if (is_nvidia ? one_of(options.emit, Emit::rocdl, Emit::amdgcn, Emit::hsaco)
-                : one_of(options.emit, Emit::nvvm, Emit::ptx)) {
+                : one_of(options.emit, Emit::nvvm, Emit::ptx, Emit::cubin)) {
     refuse("for {}, --emit is {}", chip,
-           is_nvidia ? "nvvm, llvm or ptx" : "rocdl, llvm, amdgcn or hsaco");
+           is_nvidia ? "nvvm, llvm, ptx or cubin" : "rocdl, llvm, amdgcn or hsaco");
   }
   if (one_of(options.emit, Emit::nvvm, Emit::rocdl) && !driver::is_mlir(source)) {
     refuse("{} is LLVM IR, which is past the stage that --emit asks for", source.name);
@@ -35,8 +35,11 @@ std::string generate(driver::Input& input, const Source& source, const CompileOp
     llvm::raw_string_ostream(text) << *input.module;
     return text;
   }
-  if (vendor_of(input.target.chip) == Vendor::nvidia)
-    return ptx::translate(*input.module, {input.target});
+  if (vendor_of(input.target.chip) == Vendor::nvidia) {
+    std::string ptx = driver::to_ptx(*input.module, input.target);
+    if (options.emit == Emit::cubin) return driver::to_cubin(ptx, input.target.chip, source.name);
+    return ptx;
+  }
   return amdgpu::generate(
       *input.module, input.target,
       options.emit == Emit::hsaco ? amdgpu::Output::code_object : amdgpu::Output::assembly);

@@ -1,6 +1,7 @@
 #include "warpmat/run.h"
 
 #include "driver/compile_input.h"
+#include "driver/cuda_toolkit.h"
 #include "driver/run_amd.h"
 #include "ptx/translate.h"
 #include "runner/runner.h"
@@ -26,7 +27,7 @@ runner::Runnable runnable(const Source& source, const RunOptions& options) {
   runner::Runnable made{{source.name + " (as PTX)"}, input.target, std::move(input.kernels)};
   std::string& text = made.ptx.contents;
   if (vendor_of(input.target.chip) == Vendor::nvidia) {
-    text = ptx::translate(*input.module, {input.target});
+    text = driver::to_ptx(*input.module, input.target);
     return made;
   }
   constexpr Chip stand_in = Chip::sm_90;

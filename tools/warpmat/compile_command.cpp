@@ -12,6 +12,7 @@ constexpr auto stages = std::to_array<std::pair<std::string_view, Emit>>({
     {"rocdl", Emit::rocdl},
     {"llvm", Emit::llvm},
     {"ptx", Emit::ptx},
+    {"cubin", Emit::cubin},
     {"amdgcn", Emit::amdgcn},
     {"hsaco", Emit::hsaco},
 });

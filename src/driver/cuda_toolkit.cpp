@@ -1,0 +1,157 @@
+#include "driver/cuda_toolkit.h"
+
+#include <filesystem>
+
+#include <llvm/ADT/StringSet.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/FileUtilities.h>
+#include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Program.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include "ptx/translate.h"
+#include "support/error.h"
+#include "support/files.h"
+
+namespace warpmat::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view remedy = "set CUDA_HOME to a CUDA toolkit, or put its ptxas on PATH";
+
+/// The first toolkit's file that has one of these names within it.
+std::optional<std::string> find_in_toolkit(std::initializer_list<std::string_view> names) {
+  std::vector<fs::path> homes;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+    if (const char* home = std::getenv(variable); home != nullptr && *home != '\0')
+      homes.emplace_back(home);
+  }
+  std::error_code absent;
+  if (const auto ptxas = llvm::sys::findProgramByName("ptxas"))
+    homes.push_back(fs::canonical(*ptxas, absent).parent_path().parent_path());
+  homes.emplace_back("/usr/local/cuda");
+  for (const fs::path& home : homes) {
+    for (const std::string_view name : names) {
+      if (fs::is_regular_file(home / name, absent)) return home / name;
+    }
+  }
+  return std::nullopt;
+}
+
+std::unique_ptr<llvm::Module> open_libdevice(const llvm::Function& wanted) {
+  const llvm::Module& user = *wanted.getParent();
+  // The second is where Debian's and Ubuntu's packages have it.
+  const auto path = find_in_toolkit(
+      {"nvvm/libdevice/libdevice.10.bc", "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"});
+  if (!path) {
+    fail({user.getModuleIdentifier()}, "{} is in NVIDIA's libdevice, which was not found; {}",
+         wanted.getName().str(), remedy);
+  }
+  auto library = llvm::getOwningLazyBitcodeModule(
+      llvm::MemoryBuffer::getMemBufferCopy(read_file(*path), *path), user.getContext());
+  if (!library) fail({*path}, "cannot read the bitcode: {}", toString(library.takeError()));
+  (*library)->setTargetTriple(user.getTargetTriple());
+  (*library)->setDataLayout(user.getDataLayout());
+  return std::move(*library);
+}
+
+/// Inlines the functions that ask for it, and erases those that are then unused.
+void inline_all(std::span<llvm::Function* const> functions) {
+  for (llvm::Function* function : functions) {
+    if (!function->hasFnAttribute(llvm::Attribute::AlwaysInline)) continue;
+    for (llvm::User* user : llvm::to_vector(function->users())) {
+      auto* call = llvm::dyn_cast<llvm::CallInst>(user);
+      llvm::InlineFunctionInfo changes;
+      if (call != nullptr && call->getCalledFunction() == function)
+        llvm::InlineFunction(*call, changes);
+    }
+    if (function->use_empty()) function->eraseFromParent();
+  }
+}
+
+void link_libdevice(llvm::Module& module) {
+  const auto wanted = llvm::find_if(module, [](const llvm::Function& function) {
+    return function.isDeclaration() && !function.use_empty() &&
+           function.getName().starts_with("__nv_");
+  });
+  if (wanted == module.end()) return;
+  std::unique_ptr<llvm::Module> library = open_libdevice(*wanted);
+  for (const llvm::Function& declared : module) {
+    const llvm::Function* own = library->getFunction(declared.getName());
+    if (own != nullptr && !own->isDeclaration() && declared.isDeclaration() &&
+        own->getFunctionType() != declared.getFunctionType()) {
+      std::string type;
+      llvm::raw_string_ostream(type) << *own->getFunctionType();
+      fail({module.getModuleIdentifier()}, "libdevice's {} has the type {}", own->getName().str(),
+           type);
+    }
+  }
+
+  std::vector<llvm::Function*> added;
+  const auto internalise = [&](llvm::Module& linked, const llvm::StringSet<>& names) {
+    for (llvm::GlobalObject& global : linked.global_objects()) {
+      if (global.isDeclaration() || !names.contains(global.getName())) continue;
+      global.setLinkage(llvm::GlobalValue::InternalLinkage);
+      if (auto* function = llvm::dyn_cast<llvm::Function>(&global)) added.push_back(function);
+    }
+  };
+  if (llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded,
+                                internalise)) {
+    fail({module.getModuleIdentifier()}, "libdevice cannot be linked into this module");
+  }
+  inline_all(added);
+}
+
+/// A file that is there until this ends.
+struct Temporary {
+  explicit Temporary(std::string_view extension) {
+    llvm::SmallString<128> made;
+    if (const auto error = llvm::sys::fs::createTemporaryFile("warpmat", extension, made))
+      fail({}, "cannot make a temporary file: {}", error.message());
+    path = made.str();
+    remover.setFile(path);
+  }
+
+  std::string path;
+  llvm::FileRemover remover;
+};
+
+}  // namespace
+
+std::string to_ptx(llvm::Module& module, const Target& target) {
+  link_libdevice(module);
+  // Without these answers, which are nvcc's, libdevice would approximate sqrtf.
+  return ptx::translate(
+      module, {.target = target, .reflections = {{"__CUDA_PREC_SQRT", 1}, {"__CUDA_PREC_DIV", 1}}});
+}
+
+std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file) {
+  auto ptxas = find_in_toolkit({"bin/ptxas"});
+  if (const auto found = llvm::sys::findProgramByName("ptxas"); !ptxas && found) ptxas = *found;
+  if (!ptxas) fail({}, "a cubin is made by NVIDIA's ptxas, which was not found; {}", remedy);
+
+  const Temporary input("ptx"), output("cubin"), log("txt");
+  write_file(input.path, ptx);
+  std::string trouble;
+  const int status = llvm::sys::ExecuteAndWait(
+      *ptxas, {*ptxas, formatted("-arch={}", chip), input.path, "-o", output.path}, std::nullopt,
+      {"", log.path, log.path}, 0, 0, &trouble);
+  if (status == 0) return read_file(output.path);
+
+  constexpr size_t most_lines = 8;
+  Diagnostic why{{file}, formatted("{} failed; --emit ptx shows what it was given", *ptxas)};
+  const std::string report = read_file(log.path) + trouble;
+  for (llvm::StringRef line : split(report, '\n')) {
+    line.consume_front("ptxas " + input.path + ", ");
+    if (!line.empty() && why.notes.size() < most_lines)
+      why.notes.push_back({.message = line.str()});
+  }
+  throw Error(std::move(why));
+}
+
+}  // namespace warpmat::driver
