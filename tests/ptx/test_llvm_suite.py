@@ -1,49 +1,16 @@
 """LLVM's own NVPTX tests, from Debian's source package: what llc and ptxas take, we take."""
 
-import os
 import re
 import shlex
-from pathlib import Path
 
 import pytest
-from harness import BIN, call, ptxas, warpmat_llc
+from harness import ptxas, warpmat_llc
 from kernels import llvm
+from llvm_source import NVPTX_TESTS, llvm_source
 
-SOURCES = """deb-src http://deb.debian.org/debian bookworm main
-deb-src http://deb.debian.org/debian-security bookworm-security main
-"""
 KEPT_FLAGS = re.compile(
     r"--?(nvptx-(short-ptr|prec-|approx-)|fp-contract|denormal|nvvm-reflect-add)"
 )
-
-
-def llvm_tests():
-    home = Path(os.environ.get("WARPMAT_LLVM_SOURCE", BIN.parent / "llvm-source"))
-    tests = home / "llvm/test/CodeGen/NVPTX"
-    if not tests.exists():
-        (home / "lists/partial").mkdir(parents=True, exist_ok=True)
-        (home / "sources.list").write_text(SOURCES)
-        places = {
-            "Etc::SourceList": home / "sources.list",
-            "Etc::SourceParts": "-",
-            "State::Lists": home / "lists",
-            "Cache": home,
-        }
-        apt = ["apt-get", *(f"-oDir::{name}={place}" for name, place in places.items())]
-        call(*apt, "update")
-        call(*apt, "source", "--download-only", "llvm-toolchain-22", cwd=home)
-        archive = next(home.glob("*.orig.tar.xz"))
-        call(
-            "tar",
-            "xf",
-            archive,
-            "--strip-components=1",
-            "--wildcards",
-            "*/llvm/test/CodeGen/NVPTX",
-            cwd=home,
-        )
-        archive.unlink()
-    return sorted(tests.glob("*.ll"))
 
 
 def target_of(text):
@@ -66,7 +33,7 @@ def assembles(ptx, chip):
 @pytest.mark.conformance
 def test_what_llc_compiles(tmp_path):
     ptx, faults, passed = tmp_path / "out.ptx", {}, 0
-    for test in llvm_tests():
+    for test in sorted(llvm_source(NVPTX_TESTS).glob("*.ll")):
         chip, flags = target_of(test.read_text())
         flags += ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={chip}", test, "-o", ptx]
         ours = warpmat_llc(*flags, status=None)
