@@ -1,1 +1,1 @@
-warpmat_part(check USES warpmat_catalog warpmat_llvm LLVMAnalysis LLVMTransformUtils)
+warpmat_part(check USES warpmat_catalog warpmat_nvvm warpmat_llvm LLVMAnalysis LLVMTransformUtils)

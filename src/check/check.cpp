@@ -1,5 +1,8 @@
 #include "check/check.h"
 
+#include <deque>
+#include <functional>
+
 #include <llvm/IR/AssemblyAnnotationWriter.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/IR/Instructions.h>
@@ -25,33 +28,36 @@ constexpr size_t most_findings = 20;
 /// Something that a whole warp must run, with the same values for some operands.
 struct Collective {
   const llvm::CallBase* call;
-  std::string name;
-  std::vector<std::pair<std::string, const Value*>> uniform;
-  bool is_certain = true;  ///< false for a call that may or may not reach one
+  std::string_view name;
+  const Use* use = nullptr;  ///< null for a call of a function that has one
+  bool is_certain = true;    ///< false for a call that may or may not reach one
 };
 
-Collective collective_of(const Use& use) {
-  Collective collective{use.call, use.name};
-  if (use.guard != nullptr) collective.uniform.emplace_back("predicate", use.guard);
+using NamedValue = std::pair<std::string, const Value*>;
+
+std::vector<NamedValue> uniform_operands(const Use& use) {
+  std::vector<NamedValue> found;
+  if (use.guard != nullptr) found.emplace_back("predicate", use.guard);
   if (use.is_mark) {
-    for (const Value* value : llvm::reverse(use.call->args()))
-      collective.uniform.emplace_back("address", value);
+    for (const Value* value : llvm::reverse(use.call->args())) found.emplace_back("address", value);
   }
-  for (const auto& [operand, value] :
-       use.rows.empty() ? std::vector<Argument>() : use.arguments(use.rows.front())) {
+  if (use.rows.empty() ||
+      llvm::none_of(use.rows.front().form->operands, std::mem_fn(&catalog::Operand::uniform))) {
+    return found;
+  }
+  for (const auto& [operand, value] : use.arguments(use.rows.front())) {
     if (!operand->uniform) continue;
     const bool is_address = operand->kind == catalog::OperandKind::address;
-    collective.uniform.emplace_back(is_address ? "address" : formatted("operand {}", operand->name),
-                                    value);
+    found.emplace_back(is_address ? "address" : formatted("operand {}", operand->name), value);
   }
-  return collective;
+  return found;
 }
 
 class DivergenceCheck {
  public:
-  DivergenceCheck(const llvm::Module& module, const Target& target, bool with_warnings,
-                  Findings& findings)
-      : uniformity_(module, target),
+  DivergenceCheck(const llvm::Module& module, llvm::ArrayRef<Use> uses, const Target& target,
+                  bool with_warnings, Findings& findings)
+      : uniformity_(module, uses, target),
         prover_(uniformity_),
         with_warnings_(with_warnings),
         findings_(findings) {}
@@ -61,7 +67,10 @@ class DivergenceCheck {
     for (size_t i = 0; i < collectives.size() && findings_.errors.size() < most_findings; ++i) {
       const Collective one = collectives[i];
       check_lanes(one);
-      check_operands(one);
+      if (one.use != nullptr) {
+        check_block_size(*one.use);
+        check_operands(*one.use);
+      }
       const llvm::Function& function = *one.call->getFunction();
       if (function.use_empty()) continue;
       const bool is_certain =
@@ -70,12 +79,9 @@ class DivergenceCheck {
       for (const llvm::User* user : function.users()) {
         const auto* call = llvm::dyn_cast<llvm::CallBase>(user);
         if (call == nullptr || call->getCalledFunction() != &function) continue;
-        collectives.push_back(
-            {call,
-             formatted("the call of '{}', which uses the matrix unit or a barrier,",
-                       function.getName().str()),
-             {},
-             is_certain});
+        names_.push_back(formatted("the call of '{}', which uses the matrix unit or a barrier,",
+                                   function.getName().str()));
+        collectives.push_back({call, names_.back(), nullptr, is_certain});
       }
     }
   }
@@ -103,10 +109,26 @@ class DivergenceCheck {
     }
   }
 
-  void check_operands(const Collective& collective) {
+  /// A barrier does not wait for the lanes that a block lacks, but the matrix unit reads them.
+  void check_block_size(const Use& use) {
+    const llvm::Function& function = *use.call->getFunction();
+    const auto& [flow, threads] = uniformity_.context(function);
+    const bool has_partial_warp = threads.most % threads.wave != 0;
+    if (!has_partial_warp || (use.rows.empty() && !use.is_mark)) return;
+    const bool runs_it =
+        threads.most < threads.wave || (threads.size && flow.always_runs(use.call->getParent()));
+    if (!runs_it || !too_small_.insert(&function).second) return;
+    findings_.errors.push_back(finding_at(
+        *use.call, formatted("{} needs the whole warp, which has {} lanes on this chip, but a "
+                             "block of '{}' has {} threads",
+                             use.name, threads.wave, function.getName().str(), threads.most)));
+  }
+
+  void check_operands(const Use& collective) {
     const Block block = collective.call->getParent();
-    const std::pair<std::string, const Value*>* doubtful = nullptr;
-    for (const auto& operand : collective.uniform) {
+    const std::vector<NamedValue> operands = uniform_operands(collective);
+    const NamedValue* doubtful = nullptr;
+    for (const NamedValue& operand : operands) {
       const auto& [name, value] = operand;
       if (!uniformity_.varies(value)) continue;
       if (const std::optional<Witness> proof = prover_.difference_in(value, block)) {
@@ -170,7 +192,8 @@ class DivergenceCheck {
   bool with_warnings_;
   Findings& findings_;
   llvm::DenseSet<std::pair<Block, int>> seen_;
-  llvm::DenseSet<const Value*> warned_;
+  llvm::DenseSet<const Value*> warned_, too_small_;
+  std::deque<std::string> names_;
 };
 
 class Verdicts : public llvm::AssemblyAnnotationWriter {
@@ -199,22 +222,22 @@ class Verdicts : public llvm::AssemblyAnnotationWriter {
 Findings inspect(llvm::Module& module, const Target& target, bool with_warnings) {
   Findings findings;
   std::vector<Collective> collectives;
-  for (const Use& use : find_uses(module)) {
+  const std::vector<Use> uses = find_uses(module);
+  for (const Use& use : uses) {
     if (findings.errors.size() == most_findings) return findings;
-    if (std::optional<Diagnostic> why =
-            why_illegal(use, target_for(*use.call->getFunction(), target))) {
+    if (auto why = why_illegal(use, target_for(*use.call->getFunction(), target))) {
       findings.errors.push_back(std::move(*why));
     } else if (use.takes_warp) {
-      collectives.push_back(collective_of(use));
+      collectives.push_back({use.call, use.name, &use});
     }
   }
-  if (!collectives.empty())
-    DivergenceCheck(module, target, with_warnings, findings).run(std::move(collectives));
+  if (collectives.empty()) return findings;
+  DivergenceCheck(module, uses, target, with_warnings, findings).run(std::move(collectives));
   return findings;
 }
 
-std::string describe_uniformity(const llvm::Module& module, const Target& target) {
-  const Uniformity uniformity(module, target);
+std::string describe_uniformity(llvm::Module& module, const Target& target) {
+  const Uniformity uniformity(module, find_uses(module), target);
   Verdicts verdicts(uniformity);
   std::string text;
   llvm::raw_string_ostream out(text);

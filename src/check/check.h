@@ -16,7 +16,7 @@ namespace warpmat::check {
 Findings inspect(llvm::Module& module, const Target& target, bool with_warnings);
 
 /// The module's functions, with a verdict beside each value and each block that may lack lanes.
-std::string describe_uniformity(const llvm::Module& module, const Target& target);
+std::string describe_uniformity(llvm::Module& module, const Target& target);
 
 /// Erases the calls that marks.h describes, and what only they used.
 void remove_marks(llvm::Module& module);

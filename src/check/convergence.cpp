@@ -16,9 +16,10 @@ void mark_convergent(llvm::Module& module) {
   for (const Use& use : find_uses(module)) {
     if (use.takes_warp) mark(*use.call);
   }
-  for (size_t i = 0; i < callers.size(); ++i) {
-    callers[i]->setConvergent();
-    for (llvm::User* user : callers[i]->users()) {
+  for (size_t done = 0; done < callers.size();) {
+    llvm::Function& caller = *callers[done++];
+    caller.setConvergent();
+    for (llvm::User* user : caller.users()) {
       if (auto* call = llvm::dyn_cast<llvm::CallBase>(user)) mark(*call);
     }
   }

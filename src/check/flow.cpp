@@ -65,7 +65,7 @@ Flow::Parting Flow::parting(Block block) const {
     }
   };
   go_on(block);
-  for (size_t i = 0; i < apart.size(); ++i) go_on(apart[i]);
+  for (size_t done = 0; done < apart.size();) go_on(apart[done++]);
 
   Parting result{.apart = {apart.begin(), apart.end()}};
   llvm::sort(result.apart,

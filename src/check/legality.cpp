@@ -4,6 +4,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Operator.h>
 
+#include "catalog/nvvm/nvvm.h"
 #include "check/report.h"
 #include "support/text.h"
 
@@ -165,9 +166,20 @@ std::vector<std::string> faults_of(const Use& use, const catalog::IntrinsicUse& 
   return faults;
 }
 
+/// The fences, waits and allocations that go with a family have no rows, but need its chips.
+Fault companion_fault(llvm::StringRef name, const Target& target) {
+  name.consume_front("llvm.nvvm.");
+  if (!is_companion(name)) return std::nullopt;
+  for (const Availability* needed : catalog::nvvm::needs_of(name)) {
+    if (Fault why = why_unavailable(name, *needed, target)) return why;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Target target_for(const llvm::Function& function, Target target) {
+  if (vendor_of(target.chip) != Vendor::amd) return target;
   const llvm::StringRef features = function.getFnAttribute("target-features").getValueAsString();
   for (const int wave : {32, 64}) {
     if (features.contains(formatted("+wavefrontsize{}", wave)) && has_wave(target.chip, wave))
@@ -199,8 +211,7 @@ std::optional<Diagnostic> why_illegal(const Use& use, const Target& target) {
       found.notes.push_back({found.where, fault});
     return found;
   }
-  if (use.rows.empty()) return std::nullopt;
-  if (picked.empty()) {
+  if (picked.empty() && !use.rows.empty()) {
     return finding_at(
         *use.call,
         formatted("no instruction has these constants; `warpmat show {}` lists those that do",
@@ -212,7 +223,9 @@ std::optional<Diagnostic> why_illegal(const Use& use, const Target& target) {
       module.getFunction("llvm.nvvm.reflect") != nullptr) {
     return std::nullopt;
   }
-  return finding_at(*use.call, catalog::why_none_runs(picked.front()->name, picked, target));
+  const Fault lack = picked.empty() ? companion_fault(use.name, target)
+                                    : catalog::why_none_runs(picked.front()->name, picked, target);
+  return lack ? std::optional(finding_at(*use.call, *lack)) : std::nullopt;
 }
 
 }  // namespace warpmat::check

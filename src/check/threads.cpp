@@ -40,9 +40,7 @@ Call classify_nvvm(const llvm::CallBase& call, StringRef name) {
   const bool is_agreed =
       llvm::any_of(std::array{"vote.", "redux.", "activemask", "barrier", "match.all"},
                    [&](StringRef prefix) { return name.starts_with(prefix); });
-  const bool is_own =
-      !call.onlyReadsMemory() || name.contains("mma") || name.starts_with("ldmatrix");
-  return {is_agreed ? agreed : is_own ? own : computed};
+  return {is_agreed ? agreed : call.onlyReadsMemory() ? computed : own};
 }
 
 Call classify_amdgcn(const llvm::CallBase& call, StringRef name) {

@@ -31,7 +31,7 @@ struct Call {
   const llvm::Value* lane = nullptr;     ///< of a broadcast; null for the first
 };
 
-/// For anything but a call of a function that the module defines.
+/// For any call but those of the catalogue's intrinsics and of functions that the module defines.
 Call classify(const llvm::CallBase& call);
 
 /// The threads of a block. Unless the kernel declares its size, the x extent is taken to be a

@@ -21,6 +21,11 @@ namespace {
 
 constexpr uint64_t every_bit = ~uint64_t{0};
 
+uint64_t all_bits_of(const Value& value) {
+  const auto* type = dyn_cast<llvm::IntegerType>(value.getType());
+  return type != nullptr && type->getBitWidth() < 64 ? type->getBitMask() : every_bit;
+}
+
 std::optional<uint64_t> constant_in(const Value* value) {
   const auto* number = dyn_cast<llvm::ConstantInt>(value);
   return number != nullptr ? number->getValue().tryZExtValue() : std::nullopt;
@@ -83,7 +88,11 @@ const llvm::Function* defined_callee(const llvm::CallBase& call) {
 
 }  // namespace
 
-Uniformity::Uniformity(const llvm::Module& module, const Target& target) {
+Uniformity::Uniformity(const llvm::Module& module, llvm::ArrayRef<Use> uses, const Target& target) {
+  for (const Use& use : uses) {
+    const bool is_source = !use.rows.empty() && use.rows.front().form->is_divergence_source();
+    if (is_source && !use.call->getType()->isVoidTy()) raise(use.call, {every_bit});
+  }
   for (const llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     contexts_.emplace(&function, Context{Flow(function), Threads(function, target)});
@@ -95,7 +104,7 @@ Uniformity::Uniformity(const llvm::Module& module, const Target& target) {
     }
   }
   // Whatever varies by its nature comes first, so that causes lead to it by the shortest way.
-  for (size_t i = 0; i < work_.size(); ++i) visit(*work_[i]);
+  for (size_t done = 0; done < work_.size();) visit(*work_[done++]);
   work_ = {};
 }
 
@@ -106,10 +115,7 @@ llvm::ArrayRef<const Instruction*> Uniformity::splits_before(Block block) const 
 }
 
 void Uniformity::raise(const Value* value, Fact fact) {
-  if (const auto* type = dyn_cast<llvm::IntegerType>(value->getType());
-      type && type->getBitWidth() < 64) {
-    fact.bits &= type->getBitMask();
-  }
+  fact.bits &= all_bits_of(*value);
   if ((fact.bits & ~varying_bits(value)) == 0) return;
   facts_.try_emplace(value, fact).first->second.bits |= fact.bits;
   for (const llvm::User* user : value->users()) {
@@ -118,7 +124,10 @@ void Uniformity::raise(const Value* value, Fact fact) {
 }
 
 void Uniformity::visit(const Instruction& instruction) {
-  if (const auto* call = dyn_cast<llvm::CallBase>(&instruction)) return raise(call, of_call(*call));
+  const auto* call = dyn_cast<llvm::CallBase>(&instruction);
+  const bool passes_facts_on = call != nullptr && defined_callee(*call) != nullptr;
+  if (!passes_facts_on && varying_bits(&instruction) == all_bits_of(instruction)) return;
+  if (call != nullptr) return raise(call, of_call(*call));
   const auto* load = dyn_cast<llvm::LoadInst>(&instruction);
   // A thread's stack is its own, although the address is the same in all.
   if (isa<llvm::AllocaInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction) ||

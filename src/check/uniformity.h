@@ -9,6 +9,7 @@
 
 #include "check/flow.h"
 #include "check/threads.h"
+#include "check/uses.h"
 
 namespace warpmat::check {
 
@@ -16,7 +17,8 @@ namespace warpmat::check {
 /// It follows single bits, so that what is left of a thread's index after `/ 32` is uniform.
 class Uniformity {
  public:
-  Uniformity(const llvm::Module& module, const Target& target);
+  /// `uses` are all those of the module.
+  Uniformity(const llvm::Module& module, llvm::ArrayRef<Use> uses, const Target& target);
 
   bool varies(const llvm::Value* value) const { return varying_bits(value) != 0; }
   /// The operand or the branch that makes a value vary, or the condition of a branch. Null for a

@@ -54,7 +54,7 @@ std::vector<Kind> kinds_in(const llvm::Value& callee, bool is_ptx) {
     for (Statement& statement : statements_in(assembly->getAsmString(), is_ptx)) {
       const StringRef opcode = statement.opcode;
       const bool is_matrix = names_matrix_family(opcode) && !opcode.contains('$');
-      if (!is_matrix && !is_aligned(opcode) && !opcode.starts_with("tcgen05.")) continue;
+      if (!is_matrix && !is_aligned(opcode) && !is_companion(opcode)) continue;
       std::vector<catalog::IntrinsicUse> rows;
       for (const catalog::Form* form : catalog::find_instruction(opcode))
         rows.push_back({form, nullptr});
@@ -68,12 +68,18 @@ std::vector<Kind> kinds_in(const llvm::Value& callee, bool is_ptx) {
   } else if (name.starts_with("llvm.nvvm.") || name.starts_with("llvm.amdgcn.")) {
     Use use = use_of(name, catalog::find_intrinsic(name));
     if (!use.rows.empty()) use.name = use.rows.front().form->name;
-    if (!use.rows.empty() || use.takes_warp) kinds.push_back({std::move(use)});
+    name.consume_front("llvm.nvvm.");
+    if (!use.rows.empty() || use.takes_warp || is_companion(name))
+      kinds.push_back({std::move(use)});
   }
   return kinds;
 }
 
 }  // namespace
+
+bool is_companion(std::string_view opcode) {
+  return opcode.starts_with("wgmma.") || opcode.starts_with("tcgen05.");
+}
 
 std::vector<Argument> Use::arguments(const catalog::IntrinsicUse& row) const {
   const catalog::Form& form = *row.form;

@@ -31,6 +31,9 @@ struct Use {
   std::vector<Argument> arguments(const catalog::IntrinsicUse& row) const;
 };
 
+/// Whether an opcode belongs to a family that has fences, waits and the like besides its rows.
+bool is_companion(std::string_view opcode);
+
 std::vector<Use> find_uses(llvm::Module& module);
 
 }  // namespace warpmat::check

@@ -2,42 +2,17 @@
 
 #include <algorithm>
 
-#include <llvm/Analysis/ValueTracking.h>
-#include <llvm/IR/InstIterator.h>
-#include <llvm/IR/Instructions.h>
-#include <llvm/Transforms/Utils/Local.h>
-
 #include "amdgpu/amdgpu.h"
 #include "catalog/query.h"
 #include "check/check.h"
 #include "check/convergence.h"
+#include "driver/crash_guard.h"
 #include "driver/llvm_input.h"
 #include "ptx/translate.h"
 #include "support/error.h"
 
 namespace warpmat::driver {
 namespace {
-
-/// Takes apart the descriptors and arrays in which the lowering passes memrefs and tiles, so that
-/// the checker sees each value, and drops what is dead. No other pass pays: the assembler does the
-/// optimising, and does it whatever is done here.
-void clean_up(llvm::Module& module) {
-  for (llvm::Function& function : module) {
-    for (llvm::Instruction& instruction : llvm::instructions(function)) {
-      auto* part = llvm::dyn_cast<llvm::ExtractValueInst>(&instruction);
-      if (part == nullptr) continue;
-      if (llvm::Value* inserted =
-              llvm::FindInsertedValue(part->getAggregateOperand(), part->getIndices())) {
-        part->replaceAllUsesWith(inserted);
-      }
-    }
-    for (llvm::BasicBlock& block : llvm::reverse(function)) {
-      for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::reverse(block))) {
-        if (llvm::isInstructionTriviallyDead(&instruction)) instruction.eraseFromParent();
-      }
-    }
-  }
-}
 
 Parameter parameter_of(const llvm::Argument& argument) {
   const llvm::Type* type = argument.getType();
@@ -101,13 +76,17 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
     : target(target_of(options)) {
   if (lower_case(source.name).ends_with(".ptx"))
     refuse("{} is PTX already; give .mlir, .ll or .bc", source.name);
-  const bool is_lowered = is_mlir(source);
-  if (is_lowered) {
+  if (is_mlir(source)) {
     tile::Options lowering = lowering_options(target, options);
     lowering.mark_accesses = true;
     lowering.leaks = options.leaks;
     lowering.with_lines = lines == Lines::keep;
-    tile::Translation translation = tile::translate(source, lowering, context);
+    tile::Translation translation;
+    if (const auto crash =
+            crash_of([&] { translation = tile::translate(source, lowering, context); })) {
+      new (&context) llvm::LLVMContext;  // what it held may be half made
+      fail({source.name}, "MLIR cannot read or lower this file: {}", *crash);
+    }
     module = std::move(translation.module);
     kernels = std::move(translation.kernels);
   } else {
@@ -116,7 +95,6 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
   }
   if (vendor_of(target.chip) == Vendor::amd) amdgpu::retarget(*module, target);
   check::mark_convergent(*module);
-  if (is_lowered) clean_up(*module);
 }
 
 void Input::require_no_errors() {

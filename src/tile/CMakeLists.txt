@@ -21,7 +21,7 @@ warpmat_part(tile USES warpmat_catalog warpmat_llvm
   MLIRLinalgDialect MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRMathTransforms MLIRMemRefToLLVM
   MLIRMemRefTransforms MLIRNVGPUToNVVM MLIRNVVMToLLVM MLIRNVVMToLLVMIRTranslation MLIRParser
   MLIRROCDLToLLVMIRTranslation MLIRSCFToControlFlow MLIRUBToLLVM MLIRVectorToLLVM MLIRVectorToSCF
-  LLVMFrontendOpenMP)
+  LLVMFrontendOpenMP LLVMTransformUtils)
 target_include_directories(warpmat_tile SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 generate(dialect dialect)
 generate(enums enum)

@@ -10,6 +10,7 @@
 
 #include "support/error.h"
 #include "tile/convert/stages.h"
+#include "tile/tidy.h"
 
 namespace warpmat::tile {
 namespace {
@@ -60,6 +61,7 @@ Translation translate(const Source& source, const Options& options, llvm::LLVMCo
   if (llvm::verifyModule(*module, &stream)) {
     fail({source.name}, "this lowers to invalid LLVM IR: {}", llvm::StringRef(faults).trim().str());
   }
+  tidy(*module);
   Translation translation{std::move(module), std::move(lowered->kernels)};
   if (options.leaks) llvm::BuryPointer(std::move(lowered));
   return translation;
@@ -67,7 +69,7 @@ Translation translate(const Source& source, const Options& options, llvm::LLVMCo
 
 std::string lowered_text(const Source& source, const Options& options) {
   Lowered lowered(source, options);
-  if (vendor_of(options.target.chip) == Vendor::nvidia) raise_to_nvvm_ops(*lowered.module);
+  spell_out_calls(*lowered.module, options.target);
   std::string text;
   llvm::raw_string_ostream stream(text);
   lowered.module->print(stream);

@@ -19,7 +19,12 @@ struct Stage {
 void convert_tiles(mlir::Operation* module, const Options& options) {
   place_buffers(module, options.target);
   lower_tiles(module, options);
-  if (vendor_of(options.target.chip) == Vendor::nvidia) raise_to_nvvm_ops(module);
+  spell_out_calls(module, options.target);
+}
+
+void convert_everything(mlir::Operation* module, const Options& options) {
+  lower_device_code(module, options);
+  spell_out_calls(module, options.target);
 }
 
 constexpr std::array stages{
@@ -30,7 +35,7 @@ constexpr std::array stages{
     Stage{"convert-tile-to-llvm", "Lower the tile dialect to a chip's matrix instructions",
           convert_tiles, true},
     Stage{"lower-device-code", "Lower all that `warpmat compile` does to the llvm dialect",
-          lower_device_code, true},
+          convert_everything, true},
 };
 
 /// Runs a stage on each gpu.module or, if there is none, on the whole.

@@ -51,6 +51,12 @@ int64_t buffer_alignment_of(Value memref) {
 
 int64_t Alignments::divisor(Value integer) { return known(integer); }
 
+const Alignments::Strides& Alignments::strides(MemRefType type) {
+  const auto [entry, is_new] = strides_.try_emplace(type.getAsOpaquePointer());
+  if (is_new) std::tie(entry->second.steps, entry->second.offset) = type.getStridesAndOffset();
+  return entry->second;
+}
+
 int64_t Alignments::known(Value value) {
   if (const int64_t found = known_.lookup(value)) return found;
   const auto memref = dyn_cast<MemRefType>(value.getType());
@@ -104,8 +110,8 @@ int64_t Alignments::derive_memref(Value memref) {
     const std::optional<int64_t> fixed = getConstantIntValue(number);
     return fixed ? divisor_of(*fixed) : known(cast<Value>(number));
   };
-  if (!type.isStrided()) return 0;
-  const int64_t offset = type.getStridesAndOffset().second;
+  if (!type.getLayout().isIdentity() && !type.isStrided()) return 0;
+  const int64_t offset = strides(type).offset;
   const int64_t offset_bits =
       element_bits(type) * (ShapedType::isDynamic(offset) ? 1 : divisor_of(offset));
   if (const int64_t bytes = buffer_alignment_of(memref)) {
@@ -141,7 +147,7 @@ int64_t Alignments::derive_memref(Value memref) {
 
 int64_t Alignments::stride_divisor(Value memref, int dim) {
   const auto type = cast<MemRefType>(memref.getType());
-  const int64_t stride = type.getStridesAndOffset().first[dim];
+  const int64_t stride = strides(type).steps[dim];
   if (!ShapedType::isDynamic(stride)) return divisor_of(stride);
   int64_t product = 1;
   if (type.getLayout().isIdentity()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 
 #include <llvm/ADT/DenseMap.h>
 #include <mlir/IR/BuiltinTypes.h>
@@ -16,6 +17,13 @@ class Alignments {
   int64_t element_alignment(mlir::Value memref, mlir::ValueRange indices);
   int64_t stride_divisor(mlir::Value memref, int dim);
 
+  struct Strides {
+    llvm::SmallVector<int64_t> steps;
+    int64_t offset = 0;
+  };
+  /// MLIR works these out anew each time, from an affine map.
+  const Strides& strides(mlir::MemRefType type);
+
  private:
   /// Of an integer, or in bits of the address of a memref's first element.
   int64_t known(mlir::Value value);
@@ -23,6 +31,7 @@ class Alignments {
   int64_t derive_memref(mlir::Value memref);
 
   llvm::DenseMap<mlir::Value, int64_t> known_;
+  std::map<const void*, Strides> strides_;
   int depth_ = 0;
 };
 

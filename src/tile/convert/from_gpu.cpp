@@ -73,12 +73,17 @@ Value own_index(Operation* op, ValueRange indices) {
   return indices.back();
 }
 
+/// The constants that stand for `leadDimension` in each block.
+using Strides = DenseMap<std::pair<Block*, Attribute>, Value>;
+
 /// The matrices of `op` already have tile types, so its typed accessors for them are not used.
-Operation* convert(Operation* op) {
+Operation* convert(Operation* op, Strides& strides) {
   ImplicitLocOpBuilder at(op->getLoc(), op);
   const TypeRange results = op->getResultTypes();
   const auto stride = [&](auto access) -> Value {
-    return arith::ConstantIndexOp::create(at, access.getLeadDimension().getSExtValue());
+    Value& known = strides[{op->getBlock(), access.getLeadDimensionAttr()}];
+    if (!known) known = arith::ConstantOp::create(at, access.getLeadDimensionAttr());
+    return known;
   };
   return TypeSwitch<Operation*, Operation*>(op)
       .Case([&](gpu::SubgroupMmaLoadMatrixOp load) {
@@ -119,11 +124,12 @@ void convert_gpu_mma(Operation* module) {
     });
     return success();
   });
+  Strides strides;
   for (Operation* op : ops_in<gpu::SubgroupMmaLoadMatrixOp, gpu::SubgroupMmaStoreMatrixOp,
                               gpu::SubgroupMmaComputeOp, gpu::SubgroupMmaConstantMatrixOp,
                               gpu::SubgroupMmaElementwiseOp, gpu::SubgroupMmaExtractThreadLocalOp,
                               gpu::SubgroupMmaInsertThreadLocalOp>(module)) {
-    Operation* converted = convert(op);
+    Operation* converted = convert(op, strides);
     op->replaceAllUsesWith(converted);
     op->erase();
     // The gpu dialect checks less than the tile dialect does.

@@ -1,6 +1,8 @@
 // Products of matrices in vector.contract, with what feeds and stores them, to the tile dialect.
 #include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Dialect/Affine/IR/AffineOps.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
 #include <mlir/Dialect/MemRef/IR/MemRef.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -50,8 +52,8 @@ class Converter {
   void convert_store(vector::TransferWriteOp write) {
     const Value tile = tile_of(write.getVector(), {});
     ImplicitLocOpBuilder at(write.getLoc(), write);
-    const bool transposed = is_transposed(write);
-    made(StoreOp::create(at, tile, write.getBase(), write.getIndices(), Value(),
+    const auto [transposed, stride] = placement_of(at, write);
+    made(StoreOp::create(at, tile, write.getBase(), write.getIndices(), stride,
                          extent(at, write, false), transposed));
     write.erase();
   }
@@ -136,17 +138,32 @@ class Converter {
     return convert_elementwise(at, op, use);
   }
 
-  /// Whether a transfer's rows are the memref's columns.
-  static bool is_transposed(VectorTransferOpInterface transfer) {
-    const AffineMap map = transfer.getPermutationMap();
-    const int rank = map.getNumDims();
-    if (transfer.getMask() || isa<vector::MaskOp>(transfer->getParentOp()) ||
-        !isa<MemRefType>(transfer.getShapedType()) || !map.isProjectedPermutation() ||
-        map.getNumResults() != 2 ||
-        static_cast<int>(std::min(map.getDimPosition(0), map.getDimPosition(1))) != rank - 2) {
+  struct Placement {
+    bool transposed;  ///< the vector's rows are the columns of memory
+    Value stride;     ///< null for the last two dimensions of the memref
+  };
+
+  static Placement placement_of(ImplicitLocOpBuilder& at, VectorTransferOpInterface transfer) {
+    constexpr int repeated = -1;
+    auto memref = dyn_cast<MemRefType>(transfer.getShapedType());
+    const auto dims =
+        llvm::map_to_vector(transfer.getPermutationMap().getResults(), [](AffineExpr result) {
+          const auto dim = dyn_cast<AffineDimExpr>(result);
+          return dim ? static_cast<int>(dim.getPosition()) : repeated;
+        });
+    if (transfer.getMask() || isa<vector::MaskOp>(transfer->getParentOp()) || !memref ||
+        dims.size() != 2 || isa<VectorType>(memref.getElementType())) {
       cannot(transfer, "move");
     }
-    return map.getDimPosition(0) > map.getDimPosition(1);
+    const auto [outer, inner] = std::minmax(dims[0], dims[1]);
+    const bool transposed = dims[0] > dims[1];
+    if (outer != repeated && outer == memref.getRank() - 2) return {transposed};
+    if (inner != memref.getRank() - 1 || !memref.isLastDimUnitStride()) cannot(transfer, "move");
+    const int64_t step = outer == repeated ? 0 : memref.getStridesAndOffset().first[outer];
+    if (ShapedType::isStatic(step)) return {transposed, arith::ConstantIndexOp::create(at, step)};
+    at.getContext()->loadDialect<memref::MemRefDialect>();
+    return {transposed,
+            memref::ExtractStridedMetadataOp::create(at, transfer.getBase()).getStrides()[outer]};
   }
 
   static SmallVector<Value> extent(ImplicitLocOpBuilder& at, VectorTransferOpInterface transfer,
@@ -154,10 +171,10 @@ class Converter {
     if (!transfer.hasOutOfBoundsDim()) return {};
     at.getContext()->loadDialect<memref::MemRefDialect>();
     const auto along = [&](int result) -> Value {
-      const unsigned dim = transfer.getPermutationMap().getDimPosition(result);
       if (transfer.isDimInBounds(result)) {
         return arith::ConstantIndexOp::create(at, transfer.getVectorType().getDimSize(result));
       }
+      const unsigned dim = transfer.getPermutationMap().getDimPosition(result);
       return at.createOrFold<arith::SubIOp>(at.createOrFold<memref::DimOp>(transfer.getBase(), dim),
                                             transfer.getIndices()[dim]);
     };
@@ -165,11 +182,11 @@ class Converter {
   }
 
   Value convert_load(ImplicitLocOpBuilder& at, vector::TransferReadOp read, Use use) {
-    const bool transposed = is_transposed(read) != use.transposed;
+    const auto [transposed, stride] = placement_of(at, read);
     const MatrixType type = type_of(read.getVector(), use);
     const SmallVector<Value> size = extent(at, read, use.transposed);
-    const Value tile = made(
-        LoadOp::create(at, type, read.getBase(), read.getIndices(), Value(), size, transposed));
+    const Value tile = made(LoadOp::create(at, type, read.getBase(), read.getIndices(), stride,
+                                           size, transposed != use.transposed));
     const Value padding = read.getPadding();
     if (size.empty() || matchPattern(padding, m_Zero()) ||
         matchPattern(padding, m_PosZeroFloat())) {
@@ -206,8 +223,9 @@ class Converter {
       const std::optional<Elem> sum = sum_type(format(a_op), format(b_op));
       if (sum && (sum == format_of(getElementTypeOrSelf(op.getType())))) {
         replaced_.insert_range(std::array{a_op, b_op});
-        a = a_op->getOperand(0), b = b_op->getOperand(0);
-        a_use.is_unsigned = isa<arith::ExtUIOp>(a_op),
+        a = a_op->getOperand(0);
+        b = b_op->getOperand(0);
+        a_use.is_unsigned = isa<arith::ExtUIOp>(a_op);
         b_use.is_unsigned = isa<arith::ExtUIOp>(b_op);
       }
     }
@@ -296,6 +314,38 @@ class Converter {
   std::vector<Operation*> made_;
 };
 
+/// Whether an index or an array that `op` makes of a value that differs by lane does so too.
+bool keeps_lanes_apart(Operation* op) {
+  if (auto apply = dyn_cast<affine::AffineApplyOp>(op)) {
+    const auto divides = [](AffineExpr part) {
+      return one_of(part.getKind(), AffineExprKind::FloorDiv, AffineExprKind::CeilDiv)
+                 ? WalkResult::interrupt()
+                 : WalkResult::advance();
+    };
+    return !apply.getAffineMap().getResult(0).walk(divides).wasInterrupted();
+  }
+  return isa<arith::AddIOp, arith::MulIOp, arith::ShLIOp, arith::RemSIOp, arith::RemUIOp,
+             arith::IndexCastOp, arith::IndexCastUIOp, memref::LoadOp>(op) ||
+         (op->getNumRegions() == 0 &&
+          llvm::any_of(op->getResultTypes(), llvm::IsaPred<ShapedType>));
+}
+
+/// The products whose operands are not plainly each thread's own. Those that are stay vectors.
+std::vector<Operation*> products_of_warps(Operation* module) {
+  SetVector<Operation*> by_lane(llvm::from_range, ops_in(module, [](Operation* op) {
+                                  return TypeSwitch<Operation*, bool>(op)
+                                      .Case<gpu::ThreadIdOp, gpu::GlobalIdOp>([](auto id) {
+                                        return id.getDimension() == gpu::Dimension::x;
+                                      })
+                                      .Default(isa<gpu::LaneIdOp>(op));
+                                }));
+  for (size_t i = 0; i < by_lane.size(); ++i) {
+    by_lane.insert_range(llvm::make_filter_range(by_lane[i]->getUsers(), keeps_lanes_apart));
+  }
+  return ops_in(module,
+                [&](Operation* op) { return is_matrix_product(op) && !by_lane.contains(op); });
+}
+
 /// The stores that the results of `products` reach.
 SetVector<Operation*> stores_of(ArrayRef<Operation*> products) {
   SetVector<Value> reached;
@@ -331,7 +381,7 @@ void convert_contractions(Operation* module) {
   if (module->getContext()->getLoadedDialect<vector::VectorDialect>() == nullptr) return;
   module->getContext()->loadDialect<TileDialect>();
   Converter converter;
-  for (Operation* store : stores_of(ops_in(module, is_matrix_product))) {
+  for (Operation* store : stores_of(products_of_warps(module))) {
     converter.convert_store(cast<vector::TransferWriteOp>(store));
   }
   converter.finish(module);

@@ -143,19 +143,27 @@ LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
   Block* after = rewriter.createBlock(rest, loop.getResultTypes(),
                                       SmallVector<mlir::Location>(loop.getNumResults(), where));
   cf::BranchOp::create(rewriter, where, rest);
+  const auto arguments_for = [](Value counter, ValueRange carried) {
+    SmallVector<Value> arguments{counter};
+    llvm::append_range(arguments, carried);
+    return arguments;
+  };
   const auto go_on = [&](Value counter, ValueRange carried) {
     const auto below =
         loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt;
-    SmallVector<Value> arguments{counter};
-    llvm::append_range(arguments, carried);
     return cf::CondBranchOp::create(
         rewriter, where,
         arith::CmpIOp::create(rewriter, where, below, counter, loop.getUpperBound()), first,
-        arguments, after, carried);
+        arguments_for(counter, carried), after, carried);
   };
   // This branch is made first, so that it converts the body's arguments before one inside does.
   rewriter.setInsertionPointToEnd(before);
-  go_on(loop.getLowerBound(), loop.getInitArgs());
+  if (loop.getStaticTripCount().value_or(APInt()).isZero()) {
+    go_on(loop.getLowerBound(), loop.getInitArgs());
+  } else {
+    cf::BranchOp::create(rewriter, where, first,
+                         arguments_for(loop.getLowerBound(), loop.getInitArgs()));
+  }
   Operation* yield = last->getTerminator();
   rewriter.setInsertionPointToEnd(last);
   auto latch = go_on(arith::AddIOp::create(rewriter, where, first->getArgument(0), loop.getStep()),
@@ -173,9 +181,11 @@ LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
 
 /// Removes the casts that cancel out, and fails if any other op is left that is not `legal`.
 void finish(Operation* module, const ConversionTarget& legal, const Target& target) {
-  const Dialect* llvm_dialect = module->getContext()->getLoadedDialect("llvm");
+  const Dialect *llvm_dialect = module->getContext()->getLoadedDialect("llvm"),
+                *tile_dialect = module->getContext()->getLoadedDialect("tile");
   std::vector<Operation*> left = ops_in(module, [&](Operation* op) {
-    return op->getDialect() != llvm_dialect && op != module && !legal.isLegal(op);
+    return !one_of(op->getDialect(), llvm_dialect, tile_dialect) && op != module &&
+           !legal.isLegal(op);
   });
   SmallVector<UnrealizedConversionCastOp> casts, stuck;
   std::erase_if(left, [&](Operation* op) {
@@ -219,7 +229,7 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   LLVMTypeConverter types(&context);
   add_address_spaces(types, target);
   ConversionTarget legal(context);
-  legal.addLegalDialect("llvm");
+  legal.addLegalDialect("llvm", "tile");
   RewritePatternSet patterns(&context);
   SymbolTableCollection symbols;
   populateFuncToLLVMConversionPatterns(types, patterns, &symbols);

@@ -22,7 +22,7 @@ namespace {
 Tile tile_of(Value value) { return cast<MatrixType>(value.getType()).tile(); }
 
 bool is_tile_op(Operation* op) {
-  return isa_and_present<TileDialect>(op->getDialect()) && !isa<YieldOp>(op);
+  return isa_and_present<TileDialect>(op->getDialect()) && !isa<YieldOp, CallOp>(op);
 }
 
 /// Runs `job`, and blames `op` for an error that has no place.

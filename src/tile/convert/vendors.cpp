@@ -33,7 +33,7 @@ namespace {
 
 using catalog::Meaning;
 
-/// The shared memory and barriers of nvgpu, whose tokens and handles are plain integers.
+/// The types of nvgpu, as its patterns expect them.
 void add_nvgpu_types(LLVMTypeConverter& types) {
   MLIRContext* context = &types.getContext();
   types.addConversion([=](nvgpu::DeviceAsyncTokenType) { return IntegerType::get(context, 32); });
@@ -42,6 +42,15 @@ void add_nvgpu_types(LLVMTypeConverter& types) {
       [=](nvgpu::TensorMapDescriptorType) { return LLVM::LLVMPointerType::get(context); });
   types.addConversion([=, &types](nvgpu::MBarrierGroupType group) {
     return types.convertType(nvgpu::getMBarrierMemrefType(context, group));
+  });
+  types.addConversion(
+      [=](nvgpu::WarpgroupMatrixDescriptorType) { return IntegerType::get(context, 64); });
+  // Each 64 rows are the registers of one wgmma, spread over the 128 threads of a warpgroup.
+  types.addConversion([](nvgpu::WarpgroupAccumulatorType sums) {
+    const VectorType whole = sums.getFragmented();
+    const int registers = 64 * whole.getDimSize(1) * whole.getElementTypeBitWidth() / (128 * 32);
+    return Types::structure(Types::structure(whole.getElementType(), registers),
+                            llvm::divideCeil(whole.getDimSize(0), 64));
   });
 }
 
@@ -118,7 +127,13 @@ void lower_product(nvgpu::MmaSyncOp op, const Target& target, const LLVMTypeConv
 NVVM::MMATypes nvvm_type(Elem type) { return *NVVM::symbolizeMMATypes(name_of(type)); }
 
 /// The op of the nvvm dialect for a call, or null if it has none.
-Operation* nvvm_op_for(LLVM::CallIntrinsicOp call, const catalog::Form& form) {
+Operation* nvvm_op_for(LLVM::CallIntrinsicOp call) {
+  const std::vector<catalog::IntrinsicUse> uses = catalog::find_intrinsic(call.getIntrin());
+  // An op takes the stride that some intrinsics leave out.
+  if (uses.empty() || uses.front().intrinsic != &uses.front().form->intrinsics.back())
+    return nullptr;
+  const catalog::Form& form = *uses.front().form;
+  if (form.arithmetic.sparse || form.arithmetic.scale_block > 0) return nullptr;
   ImplicitLocOpBuilder at(call.getLoc(), call);
   const ValueRange arguments = call.getArgs();
   const auto [m, n, k, blocks] = form.shape;
@@ -155,6 +170,20 @@ Operation* nvvm_op_for(LLVM::CallIntrinsicOp call, const catalog::Form& form) {
       std::array{nvvm_type(a.type), nvvm_type(b.type)}, std::array{layouts[0], layouts[1]});
 }
 
+/// The rocdl dialect names its ops as LLVM does. Those that take attributes are passed over.
+Operation* rocdl_op_for(LLVM::CallIntrinsicOp call) {
+  StringRef stem = call.getIntrin();
+  if (!stem.consume_front("llvm.amdgcn.")) return nullptr;
+  const auto name = RegisteredOperationName::lookup(("rocdl." + stem).str(), call.getContext());
+  if (!name || !name->getAttributeNames().empty()) return nullptr;
+  Operation* raised = OpBuilder(call).create(call.getLoc(), name->getIdentifier(), call.getArgs(),
+                                             call.getResultTypes());
+  const ScopedDiagnosticHandler silence(call.getContext(), [](mlir::Diagnostic&) {});
+  if (succeeded(name->verifyInvariants(raised))) return raised;
+  raised->erase();
+  return nullptr;
+}
+
 }  // namespace
 
 void register_vendor_dialects(DialectRegistry& registry) {
@@ -163,6 +192,7 @@ void register_vendor_dialects(DialectRegistry& registry) {
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
   registerROCDLDialectTranslation(registry);
+  register_call_translation(registry);
 }
 
 bool is_pointer(Type type) { return isa<LLVM::LLVMPointerType>(type); }
@@ -221,16 +251,12 @@ void describe_kernels(Operation* module, const Target& target) {
   }
 }
 
-void raise_to_nvvm_ops(Operation* module) {
-  module->getContext()->loadDialect<NVVM::NVVMDialect>();
+void raise_to_vendor_ops(Operation* module, const Target& target) {
+  const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
+  module->getContext()->getOrLoadDialect(is_nvidia ? "nvvm" : "rocdl");
   for (Operation* op : ops_in<LLVM::CallIntrinsicOp>(module)) {
     auto call = cast<LLVM::CallIntrinsicOp>(op);
-    const std::vector<catalog::IntrinsicUse> uses = catalog::find_intrinsic(call.getIntrin());
-    // An op takes the stride that some intrinsics leave out.
-    if (uses.empty() || uses.front().intrinsic != &uses.front().form->intrinsics.back()) continue;
-    const catalog::Form& form = *uses.front().form;
-    if (form.arithmetic.sparse || form.arithmetic.scale_block > 0) continue;
-    if (Operation* raised = nvvm_op_for(call, form)) {
+    if (Operation* raised = is_nvidia ? nvvm_op_for(call) : rocdl_op_for(call)) {
       op->replaceAllUsesWith(raised);
       op->erase();
     }

@@ -25,4 +25,7 @@ void add_vendor_patterns(const llvm::StringSet<>& names, const Target& target,
                          mlir::LLVMTypeConverter& types, mlir::RewritePatternSet& patterns,
                          mlir::ConversionTarget& legal);
 
+/// Calls of intrinsics become the ops that the nvvm or rocdl dialect has for them.
+void raise_to_vendor_ops(mlir::Operation* module, const Target& target);
+
 }  // namespace warpmat::tile

@@ -15,9 +15,9 @@ using namespace mlir;
 namespace {
 
 /// Fails if the tile ends after the memref does, even with the least that unknown indices can be.
-void check_bounds(const Emitter& out, const Access& access, const Window& window) {
+void check_bounds(const Emitter& out, const Access& access, const Window& window,
+                  ArrayRef<int64_t> strides) {
   const MemRefType type = access.memref.getType();
-  const SmallVector<int64_t> strides = type.getStridesAndOffset().first;
   const std::optional<int64_t> row_step = out.known(window.row_step.value);
   const std::optional<int64_t> col_step = out.known(window.col_step.value);
   if (const std::optional<int64_t> given = access.stride ? getConstantIntValue(access.stride) : 0;
@@ -98,7 +98,7 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
   }
   // The fields of a descriptor are two pointers, the offset, the sizes and the strides.
   const Value descriptor = out.as(access.memref, lowered);
-  const auto [strides, start] = type.getStridesAndOffset();
+  const auto& [strides, start] = alignments.strides(type);
   const auto amount = [&](Value index) {
     return Amount{out.as(index, out.integer(64)), alignments.divisor(index)};
   };
@@ -107,7 +107,6 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
   };
   Window window{.base = out.field(descriptor, 1),
                 .space = space,
-
                 .moving = out.i64(0),
                 .fixed = out.i64(0),
                 .alignment_bits = alignments.element_alignment(access.memref, access.indices)};
@@ -129,8 +128,9 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
   if (!access.extent.empty()) {
     window.rows = amount(access.extent[0]);
     window.cols = amount(access.extent[1]);
+    window.uniform.insert(window.uniform.end(), {window.rows.value, window.cols.value});
   }
-  check_bounds(out, access, window);
+  check_bounds(out, access, window, strides);
   return window;
 }
 

@@ -35,7 +35,11 @@ LogicalResult verify_element(Operation* op, StringRef what, Type given, MatrixTy
 
 template <class Access>
 LogicalResult verify_access(Access op) {
-  const MemRefType memref = op.getMemref().getType();
+  MemRefType memref = op.getMemref().getType();
+  if (!memref.getLayout().isIdentity() && !memref.isStrided()) {
+    return op.emitError() << "a tile lies in a memref that has strides, which " << memref
+                          << " has not";
+  }
   if (op.getIndices().size() != static_cast<size_t>(memref.getRank())) {
     return op.emitError() << memref << " takes " << memref.getRank() << " indices, not "
                           << op.getIndices().size();
@@ -147,24 +151,27 @@ LogicalResult MatrixType::verify(function_ref<InFlightDiagnostic()> error, int64
 LogicalResult LoadOp::verify() { return verify_access(*this); }
 LogicalResult StoreOp::verify() { return verify_access(*this); }
 
-LogicalResult MmaOp::inferReturnTypes(MLIRContext* context, std::optional<mlir::Location> where,
-                                      Adaptor operands, SmallVectorImpl<Type>& results) {
-  if (operands.getC()) {
-    results.push_back(operands.getC().getType());
+// NOLINTBEGIN(readability-identifier-naming): the parameters are named as mlir-tblgen names them
+LogicalResult MmaOp::inferReturnTypes(MLIRContext* context, std::optional<mlir::Location> location,
+                                      Adaptor adaptor, SmallVectorImpl<Type>& inferredReturnTypes) {
+  if (adaptor.getC()) {
+    inferredReturnTypes.push_back(adaptor.getC().getType());
     return success();
   }
-  const auto a = dyn_cast<MatrixType>(operands.getA().getType());
-  const auto b = dyn_cast<MatrixType>(operands.getB().getType());
-  if (!a || !b) return emitOptionalError(where, "the factors of a product are tiles");
+  const auto a = dyn_cast<MatrixType>(adaptor.getA().getType());
+  const auto b = dyn_cast<MatrixType>(adaptor.getB().getType());
+  if (!a || !b) return emitOptionalError(location, "the factors of a product are tiles");
   // The verifier reports factors that have no sum.
   const Elem sum = sum_type(a.tile().element, b.tile().element).value_or(Elem::f32);
   mlir::Builder types(context);
   const Type element = is_int(sum)        ? Type(types.getIntegerType(bits(sum)))
                        : sum == Elem::f64 ? types.getF64Type()
                                           : types.getF32Type();
-  results.push_back(MatrixType::get(context, a.getRows(), b.getCols(), element, Role::acc));
+  inferredReturnTypes.push_back(
+      MatrixType::get(context, a.getRows(), b.getCols(), element, Role::acc));
   return success();
 }
+// NOLINTEND(readability-identifier-naming)
 
 LogicalResult MmaOp::verify() {
   const Tile a = getA().getType().tile(), b = getB().getType().tile(), d = getType().tile();

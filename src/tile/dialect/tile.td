@@ -52,7 +52,7 @@ def LoadOp : TileOp<"load", [AttrSizedOperandSegments]> {
     %a = tile.load %A[%i, %k] extent(%rows, %cols) : memref<?x?xf16> -> !tile.matrix<16x16xf16, a>
     ```
   }];
-  let arguments = (ins Arg<AnyStridedMemRef, "", [MemRead]>:$memref, Variadic<Index>:$indices,
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$memref, Variadic<Index>:$indices,
                        Optional<Index>:$stride, Variadic<Index>:$extent, UnitAttr:$transpose);
   let results = (outs MatrixType:$tile);
   let assemblyFormat = !strconcat(window, "`:` type($memref) `->` qualified(type($tile))");
@@ -60,7 +60,7 @@ def LoadOp : TileOp<"load", [AttrSizedOperandSegments]> {
 
 def StoreOp : TileOp<"store", [AttrSizedOperandSegments]> {
   let summary = "Writes a tile to the elements that `tile.load` would read";
-  let arguments = (ins MatrixType:$tile, Arg<AnyStridedMemRef, "", [MemWrite]>:$memref,
+  let arguments = (ins MatrixType:$tile, Arg<AnyMemRef, "", [MemWrite]>:$memref,
                        Variadic<Index>:$indices, Optional<Index>:$stride, Variadic<Index>:$extent,
                        UnitAttr:$transpose);
   let assemblyFormat =
@@ -171,4 +171,15 @@ def InsertOp : TileOp<"insert", [NoMemoryEffect, AllTypesMatch<["tile", "result"
   let assemblyFormat = [{
     $value `,` $tile `[` $index `]` attr-dict `:` type($value) `,` qualified(type($tile))
   }];
+}
+
+def CallOp : Op<TileDialect, "call"> {
+  let summary = "Calls an intrinsic or, given `constraints`, a piece of assembly";
+  let description = [{
+    What the other ops are lowered to. Where LLVM returns a structure, this has a result for each
+    field. In the llvm dialect each field takes an op, and those would be most of a kernel.
+  }];
+  let arguments = (ins StrAttr:$callee, OptionalAttr<StrAttr>:$constraints, Variadic<AnyType>:$args);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = "$callee `(` $args `)` attr-dict `:` functional-type($args, $results)";
 }

@@ -11,10 +11,17 @@
 #include <mlir/IR/Matchers.h>
 
 #include "support/few.h"
+#include "tile/dialect/dialect.h"
 
 namespace warpmat::tile {
 
 using namespace mlir;
+
+namespace {
+
+ArrayRef<Type> optional_type(const Type& type) { return {&type, type ? 1U : 0U}; }
+
+}  // namespace
 
 Type Types::integer(int bits) const { return IntegerType::get(context_, bits); }
 
@@ -125,7 +132,7 @@ struct Emitter::State {
 
 Emitter::Emitter(Operation* function, const Target& target)
     : Types(function->getContext()), target_(target), state_(std::make_unique<State>(function)) {
-  function->getContext()->loadDialect<LLVM::LLVMDialect>();
+  function->getContext()->loadDialect<LLVM::LLVMDialect, TileDialect>();
 }
 
 Emitter::~Emitter() = default;
@@ -204,7 +211,13 @@ Value Emitter::resize(Value integer_value, int bits) {
 
 Value Emitter::bitcast(Value value, Type type) {
   if (auto earlier = value.getDefiningOp<LLVM::BitcastOp>()) value = earlier.getArg();
-  return value.getType() == type ? value : state_->create<LLVM::BitcastOp>(type, value);
+  if (value.getType() == type) return value;
+  return state_->pure(type.getAsOpaquePointer(), value, value, [&]() -> Value {
+    if (isa<LLVM::LLVMPointerType>(value.getType())) {
+      return state_->create<LLVM::PtrToIntOp>(type, value);
+    }
+    return state_->create<LLVM::BitcastOp>(type, value);
+  });
 }
 
 Value Emitter::convert_float(Value value, Type type) {
@@ -257,12 +270,27 @@ Value Emitter::advance(Value pointer, Value count, int element_bits) {
   });
 }
 
+Value Emitter::advance(Value pointer, int64_t count, int element_bits) {
+  if (count == 0) return pointer;
+  if (!llvm::isInt<LLVM::kGEPConstantBitWidth>(count)) {
+    return advance(pointer, i64(count), element_bits);
+  }
+  return state_->create<LLVM::GEPOp>(pointer.getType(), integer(element_bits), pointer,
+                                     ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(count)));
+}
+
 Value Emitter::load(Type type, Value pointer, int alignment) {
   return state_->create<LLVM::LoadOp>(type, pointer, alignment);
 }
 
 void Emitter::store(Value value, Value pointer, int alignment) {
   state_->create<LLVM::StoreOp>(value, pointer, alignment);
+}
+
+void Emitter::update_byte(Binary op, Value pointer, Value operand) {
+  state_->create<LLVM::AtomicRMWOp>(
+      op == Binary::bit_and ? LLVM::AtomicBinOp::_and : LLVM::AtomicBinOp::_or, pointer,
+      resize(operand, 8), LLVM::AtomicOrdering::monotonic);
 }
 
 Value Emitter::table(std::string_view bytes, int alignment) {
@@ -277,41 +305,48 @@ Value Emitter::table(std::string_view bytes, int alignment) {
 
 Value Emitter::when(Value condition, Type result, function_ref<Value()> body) {
   if (!condition) return body();
+  const Values joined = either(condition, optional_type(result), [&](bool holds) {
+    const Value value = holds ? body() : result ? zero(result) : Value();
+    return result ? Values{value} : Values();
+  });
+  return result ? joined.front() : Value();
+}
+
+Values Emitter::either(Value condition, ArrayRef<Type> results, function_ref<Values(bool)> body) {
   builder().getContext()->loadDialect<scf::SCFDialect>();
-  auto branch = state_->create<scf::IfOp>(result ? TypeRange(result) : TypeRange(), condition,
-                                          /*withElseRegion=*/static_cast<bool>(result));
+  auto branch = state_->create<scf::IfOp>(results, condition, /*addThenBlock=*/true,
+                                          /*addElseBlock=*/true);
   const OpBuilder::InsertionGuard guard(builder());
-  builder().setInsertionPointToStart(branch.thenBlock());
-  const Value value = body();
-  if (!result) return {};
-  state_->create<scf::YieldOp>(value);
-  builder().setInsertionPointToStart(branch.elseBlock());
-  state_->create<scf::YieldOp>(zero(result));
-  return branch.getResult(0);
+  for (const bool holds : {true, false}) {
+    builder().setInsertionPointToStart(holds ? branch.thenBlock() : branch.elseBlock());
+    state_->create<scf::YieldOp>(body(holds));
+  }
+  if (results.empty() && llvm::hasSingleElement(*branch.elseBlock())) branch.elseBlock()->erase();
+  return {branch.result_begin(), branch.result_end()};
+}
+
+Values Emitter::call(std::string_view callee, std::optional<std::string_view> constraints,
+                     ArrayRef<Type> results, ArrayRef<Value> arguments) {
+  auto op = state_->create<CallOp>(results, builder().getStringAttr(callee),
+                                   constraints ? builder().getStringAttr(*constraints) : nullptr,
+                                   arguments);
+  return {op.result_begin(), op.result_end()};
 }
 
 Value Emitter::intrinsic(std::string_view name, Type result, ArrayRef<Value> arguments) {
-  const StringAttr callee = builder().getStringAttr(name);
-  if (result) return state_->create<LLVM::CallIntrinsicOp>(result, callee, arguments).getResult(0);
-  state_->create<LLVM::CallIntrinsicOp>(callee, arguments);
-  return {};
+  const Values results = call(name, std::nullopt, optional_type(result), arguments);
+  return result ? results.front() : Value();
 }
 
 Value Emitter::assembly(std::string_view text, std::string_view constraints, Type result,
                         ArrayRef<Value> arguments) {
-  return state_
-      ->create<LLVM::InlineAsmOp>(result, arguments, StringRef(text), StringRef(constraints),
-                                  /*has_side_effects=*/true, /*is_align_stack=*/false,
-                                  LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr())
-      .getRes();
+  const Values results = call(text, constraints, optional_type(result), arguments);
+  return result ? results.front() : Value();
 }
 
 void Emitter::call_once(std::string_view name, ArrayRef<Value> arguments) {
-  if (!state_->calls
-           .insert({builder().getBlock(),
-                    llvm::hash_combine(StringRef(name), llvm::hash_combine_range(arguments))})
-           .second)
-    return;
+  const uint64_t hash = llvm::hash_combine(StringRef(name), llvm::hash_combine_range(arguments));
+  if (!state_->calls.insert({builder().getBlock(), hash}).second) return;
   const auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder().getContext()), {},
                                                 /*isVarArg=*/true);
   state_->declare_once(name, [&] { state_->create<LLVM::LLVMFuncOp>(StringRef(name), type); });

@@ -71,6 +71,7 @@ class Emitter : public Types {
 
   /// Truncates, or extends with zeros.
   Value resize(Value integer_value, int bits);
+  /// A pointer becomes its address.
   Value bitcast(Value value, Type type);
   Value convert_float(Value value, Type type);
   /// The same value across the border between the llvm dialect and others, as `index` and `i64`.
@@ -83,14 +84,24 @@ class Emitter : public Types {
   Value build(Type whole, llvm::ArrayRef<Value> parts);
 
   Value advance(Value pointer, Value count, int element_bits);
+  Value advance(Value pointer, int64_t count, int element_bits);
   Value load(Type type, Value pointer, int alignment);
   void store(Value value, Value pointer, int alignment);
+  /// Applies `bit_and` or `bit_or` to a byte in memory, of which other lanes may change other bits.
+  void update_byte(Binary op, Value pointer, Value operand);
   /// A constant array in global memory.
   Value table(std::string_view bytes, int alignment);
 
   /// Runs `body` where `condition` holds or is null. Its value, if any, is zero elsewhere.
   Value when(Value condition, Type result, llvm::function_ref<Value()> body);
+  /// Writes `body` twice, for where `condition` holds and where it does not, and joins its values.
+  Values either(Value condition, llvm::ArrayRef<Type> results,
+                llvm::function_ref<Values(bool holds)> body);
 
+  /// Calls an intrinsic or, if there are `constraints`, a piece of assembly. Several results are
+  /// the fields of what it returns.
+  Values call(std::string_view callee, std::optional<std::string_view> constraints,
+              llvm::ArrayRef<Type> results, llvm::ArrayRef<Value> arguments);
   /// `result` is null for a call that returns nothing.
   Value intrinsic(std::string_view name, Type result, llvm::ArrayRef<Value> arguments = {});
   Value assembly(std::string_view text, std::string_view constraints, Type result,

@@ -2,23 +2,14 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
-#include "support/error.h"
+#include <llvm/ADT/Sequence.h>
 
 namespace warpmat::tile {
 namespace {
 
 using catalog::Dim;
 using enum Binary;
-
-void require_known_layout(const Distribution& distribution, std::string_view purpose) {
-  if (!distribution.is_opaque()) return;
-  fail({},
-       "{} does not say which lane holds which element, so it cannot {}; the family mma, from "
-       "sm_75 on, can",
-       distribution.opaque_load->family, purpose);
-}
 
 /// The number whose `digits` lead to an element: the lane that holds it, or its slot in a piece.
 Value number_of(Emitter& out, const catalog::Digits& digits, Coordinates at) {
@@ -34,27 +25,127 @@ Value number_of(Emitter& out, const catalog::Digits& digits, Coordinates at) {
   return number;
 }
 
-/// The element at a place of each lane's choice, which is in one of these slots of some lane.
-Value fetch(Emitter& out, const Distribution& source, const Values& elements, Coordinates at,
-            const std::vector<int>& slots) {
-  const Value lane = number_of(out, source.layout.lane, at);
-  const Value piece = out.apply(
-      add, out.apply(mul, out.apply(div, at.row, source.piece_size.row), source.grid().col),
-      out.apply(div, at.col, source.piece_size.col));
-  const Value wanted = out.apply(add, out.apply(mul, piece, source.layout.slots()),
-                                 number_of(out, source.layout.slot, at));
-  Value found;
-  for (const int slot : slots) {
-    const Value offered = out.shuffle(elements[slot], lane);
-    found = found ? out.select(out.apply(equal, wanted, slot), offered, found) : offered;
+/// Reads elements of a fragment, at a place of each lane's choice.
+class Reader {
+ public:
+  Reader(Emitter& out, const Fragment& source)
+      : out_(out), held_(source.distribution), elements_(unpack(out, source)) {}
+
+  const Values& elements() const { return elements_; }
+
+  /// The element is in one of these slots of some lane.
+  Value fetch(Coordinates at, const std::vector<int>& slots) {
+    const auto [lane, in_piece] = held_.is_opaque()
+                                      ? search(at)
+                                      : Holder{number_of(out_, held_.layout.lane, at),
+                                               number_of(out_, held_.layout.slot, at)};
+    const Value piece = out_.apply(
+        add, out_.apply(mul, out_.apply(div, at.row, held_.piece_size.row), held_.grid().col),
+        out_.apply(div, at.col, held_.piece_size.col));
+    const Value wanted = out_.apply(add, out_.apply(mul, piece, held_.layout.slots()), in_piece);
+    Value found;
+    for (const int slot : slots) {
+      const Value offered = out_.shuffle(elements_[slot], lane);
+      found = found ? out_.select(out_.apply(equal, wanted, slot), offered, found) : offered;
+    }
+    return found;
+  }
+
+ private:
+  struct Holder {
+    Value lane, slot;
+  };
+
+  /// The bits of a place within its piece, each 0 or 1.
+  Values bits_of(Coordinates at) {
+    Values all;
+    for (const auto& [number, size] :
+         {std::pair(at.row, held_.piece_size.row), std::pair(at.col, held_.piece_size.col)}) {
+      for (int bit = 1; bit < size; bit *= 2) {
+        all.push_back(out_.apply(rem, out_.apply(div, number, bit), 2));
+      }
+    }
+    return all;
+  }
+
+  /// In an opaque layout each lane knows only its own places, so the lanes vote on each bit of
+  /// them.
+  Holder search(Coordinates at) {
+    if (votes_.empty()) {
+      const std::vector<Site> all = sites(out_, held_);
+      for (const Site& site : llvm::ArrayRef(all).take_front(held_.layout.slots())) {
+        Values& votes = votes_.emplace_back(bits_of(site.by_lane));
+        for (Value& bit : votes) {
+          bit = out_.intrinsic("llvm.nvvm.vote.ballot.sync", out_.integer(32),
+                               {out_.i32(-1), out_.apply(equal, bit, 1)});
+        }
+      }
+    }
+    const Values wanted = bits_of(at);
+    Value holders = out_.i32(0), slot = out_.i32(0);
+    for (const auto [number, votes] : llvm::enumerate(votes_)) {
+      Value agreeing = out_.i32(-1);
+      for (const auto [ayes, bit] : llvm::zip(votes, wanted)) {
+        agreeing =
+            out_.apply(bit_and, agreeing, out_.apply(bit_xor, ayes, out_.apply(add, bit, -1)));
+      }
+      const Value is_elsewhere = out_.apply(equal, agreeing, 0);
+      holders = out_.select(is_elsewhere, holders, agreeing);
+      slot = out_.select(is_elsewhere, slot, out_.i32(number));
+    }
+    const Value zero_is_poison = out_.constant(0, out_.integer(1));
+    return {out_.intrinsic("llvm.cttz", out_.integer(32), {holders, zero_is_poison}), slot};
+  }
+
+  Emitter& out_;
+  const Distribution& held_;
+  Values elements_;
+  std::vector<Values> votes_;  ///< for each slot and bit, the lanes whose place has that bit
+};
+
+/// Every slot of the pieces that a site can be in.
+std::vector<int> slots_near(const Distribution& held, Position first, Position reach) {
+  std::vector<int> slots;
+  const Position last = first + reach;
+  for (int piece = 0; piece < held.pieces(); ++piece) {
+    const Position start = held.origin(piece), end = start + held.piece_size;
+    if (start.row > last.row || start.col > last.col || end.row <= first.row ||
+        end.col <= first.col) {
+      continue;
+    }
+    llvm::append_range(slots,
+                       llvm::seq(piece * held.layout.slots(), (piece + 1) * held.layout.slots()));
+  }
+  return slots;
+}
+
+/// The slots of `held` from which a slot of `wanted` is filled.
+struct Sources {
+  std::vector<int> slots;
+  bool stay_in_lane = true;
+};
+
+Sources sources_of(const Distribution& held, const Distribution& wanted, int slot,
+                   const Site& site) {
+  if (held.is_opaque() || wanted.is_opaque())
+    return {slots_near(held, site.fixed, site.reach), false};
+  Sources found;
+  for (int lane = 0; lane < wanted.layout.lanes(); ++lane) {
+    const Position at = wanted.position(lane, slot);
+    if (at.row >= held.tile.rows || at.col >= held.tile.cols) continue;
+    const int from = held.slot_of(at);
+    found.stay_in_lane = found.stay_in_lane && held.position(lane, from) == at;
+    if (std::ranges::count(found.slots, from) == 0) found.slots.push_back(from);
   }
   return found;
 }
 
-std::vector<int> every_slot(const Distribution& distribution) {
-  std::vector<int> slots(distribution.slots());
-  std::iota(slots.begin(), slots.end(), 0);
-  return slots;
+/// A layout of our own choice, for a tile whose layout is opaque.
+Distribution known_like(const Distribution& opaque) {
+  Distribution known{opaque.tile, {8, 8}, opaque.layout};
+  known.layout.lane = {{Dim::col, 4, 2}, {Dim::row, 8, 1}};
+  known.layout.slot = {{Dim::col, 2, 1}};
+  return known;
 }
 
 /// Whether the lanes' slots hold each element once and nothing else.
@@ -70,27 +161,18 @@ Fragment redistribute(Emitter& out, const Fragment& source, const Distribution& 
   if (held.layout == wanted.layout && held.opaque_load == wanted.opaque_load) {
     return {wanted, source.words};
   }
-  const Values elements = unpack(out, source);
-  if (held.is_opaque() && held.opaque_load == wanted.opaque_load)
+  Reader reader(out, source);
+  const Values& elements = reader.elements();
+  if (held.is_opaque() && held.opaque_load == wanted.opaque_load) {
     return pack(out, wanted, elements);
-  require_known_layout(held, "hand a tile to an instruction of another role, shape or type");
-
+  }
   const std::vector<Site> all = sites(out, wanted);
   Values moved(all.size(), out.zero(elements.front().getType()));
-  for (size_t slot = 0; slot < all.size(); ++slot) {
-    std::vector<int> slots = wanted.is_opaque() ? every_slot(held) : std::vector<int>();
-    bool stays = !wanted.is_opaque();
-    for (int lane = 0; lane < wanted.layout.lanes() && !wanted.is_opaque(); ++lane) {
-      const Position at = wanted.position(lane, slot);
-      if (at.row >= held.tile.rows || at.col >= held.tile.cols) continue;
-      const int from = held.slot_of(at);
-      stays = stays && held.position(lane, from) == at;
-      if (std::ranges::count(slots, from) == 0) slots.push_back(from);
-    }
+  for (const auto [slot, site] : llvm::enumerate(all)) {
+    const auto [slots, stay_in_lane] = sources_of(held, wanted, slot, site);
     if (slots.empty()) continue;
-    moved[slot] = stays && slots.size() == 1
-                      ? elements[slots.front()]
-                      : fetch(out, held, elements, all[slot].coordinates(out), slots);
+    moved[slot] = stay_in_lane && slots.size() == 1 ? elements[slots.front()]
+                                                    : reader.fetch(site.coordinates(out), slots);
   }
   return pack(out, wanted, moved);
 }
@@ -98,7 +180,9 @@ Fragment redistribute(Emitter& out, const Fragment& source, const Distribution& 
 Fragment reduce(Emitter& out, const Fragment& source, Dim dim, const Tile& result, Value identity,
                 llvm::function_ref<Value(Value, Value)> combine) {
   const Distribution& held = source.distribution;
-  require_known_layout(held, "reduce rows or columns");
+  if (held.is_opaque()) {
+    return reduce(out, redistribute(out, source, known_like(held)), dim, result, identity, combine);
+  }
   const Dim kept = dim == Dim::row ? Dim::col : Dim::row;
   const Coordinates size = size_of(out, held.tile);
   const Coordinates length =
@@ -135,13 +219,13 @@ Fragment reduce(Emitter& out, const Fragment& source, Dim dim, const Tile& resul
 
 Value extract_own(Emitter& out, const Fragment& source, Value index) {
   const Distribution& held = source.distribution;
-  const Values elements = unpack(out, source);
+  Reader reader(out, source);
+  const Values& elements = reader.elements();
   if (!is_exact(held)) {
-    require_known_layout(held, "give a lane its own elements of a tile that it pads or repeats");
     const Value number = out.apply(add, out.apply(mul, index, held.layout.lanes()), out.lane());
     const Coordinates at{out.apply(div, number, held.tile.cols),
                          out.apply(rem, number, held.tile.cols)};
-    return fetch(out, held, elements, at, every_slot(held));
+    return reader.fetch(at, slots_near(held, {}, {held.tile.rows, held.tile.cols}));
   }
   if (const std::optional<int64_t> slot = out.known(index)) return elements[*slot];
   Value found = elements.front();

@@ -21,6 +21,7 @@ bool has_typed_words(const Distribution& distribution) {
 
 /// The same bits as values of type `to`.
 Values regroup(Emitter& out, llvm::ArrayRef<Value> values, Type to) {
+  if (values.front().getType() == to) return values.vec();
   const int from_bits = Types::width(values.front().getType()), to_bits = Types::width(to);
   const Type narrower = from_bits < to_bits ? values.front().getType() : to;
   const int part_bits = Types::width(narrower), ratio = std::max(from_bits, to_bits) / part_bits;
@@ -34,7 +35,9 @@ Values regroup(Emitter& out, llvm::ArrayRef<Value> values, Type to) {
       const Value split = out.bitcast(value, whole);
       for (int i = 0; i < ratio; ++i)
         result.push_back(out.bitcast(out.extract(split, i, part), to));
-    } else if (parts.push_back(out.bitcast(value, part)); std::ssize(parts) == ratio) {
+    } else {
+      parts.push_back(out.bitcast(value, part));
+      if (std::ssize(parts) < ratio) continue;
       result.push_back(out.bitcast(out.build(whole, std::exchange(parts, {})), to));
     }
   }
@@ -59,7 +62,8 @@ Values ir_values(Emitter& out, const Operand& operand, NamedOperands operands) {
 }
 
 /// For an instruction that LLVM does not know, whose operands are 32-bit registers.
-Value call_assembly(Emitter& out, const Form& form, NamedOperands operands, Type result) {
+Values call_assembly(Emitter& out, const Form& form, NamedOperands operands,
+                     llvm::ArrayRef<Type> results) {
   Values arguments;
   std::vector<std::string_view> constraints;
   const std::string text = form.print_operands(form.syntaxes.front(), [&](const Operand& operand) {
@@ -73,11 +77,12 @@ Value call_assembly(Emitter& out, const Form& form, NamedOperands operands, Type
     const std::string list = formatted("{}", fmt::join(names, ", "));
     return operand.in_braces ? formatted("{{{}}}", list) : list;
   });
-  return out.assembly(formatted("{} {};", form.name, text),
-                      formatted("{}", fmt::join(constraints, ",")), result, arguments);
+  return out.call(formatted("{} {};", form.name, text),
+                  formatted("{}", fmt::join(constraints, ",")), results, arguments);
 }
 
-Value call_intrinsic(Emitter& out, const Form& form, NamedOperands operands, Type result) {
+Values call_intrinsic(Emitter& out, const Form& form, NamedOperands operands,
+                      llvm::ArrayRef<Type> results) {
   const catalog::Intrinsic& fullest = *std::ranges::max_element(
       form.intrinsics, {}, [](const catalog::Intrinsic& one) { return one.arguments.size(); });
   Values arguments;
@@ -88,7 +93,7 @@ Value call_intrinsic(Emitter& out, const Form& form, NamedOperands operands, Typ
       llvm::append_range(arguments, ir_values(out, form.operands[argument.operand], operands));
     }
   }
-  return out.intrinsic(fullest.name, result, arguments);
+  return out.call(fullest.name, std::nullopt, results, arguments);
 }
 
 /// The row or column of each slot of an opaque piece, found by loading a matrix whose elements are
@@ -192,17 +197,9 @@ Fragment splat(Emitter& out, const Distribution& distribution, Value element) {
 Values execute(Emitter& out, const Form& form, NamedOperands operands, Type word) {
   const auto call = form.intrinsics.empty() ? call_assembly : call_intrinsic;
   const Operand* result = form.result();
-  if (result == nullptr) {
-    call(out, form, operands, {});
-    return {};
-  }
-  const Type part = ir_type(out, result->ir_type);
-  const int count = result->ir_values;
-  const Value returned =
-      call(out, form, operands, count == 1 ? part : Types::structure(part, count));
-  Values parts(count);
-  for (int i = 0; i < count; ++i) parts[i] = out.extract(returned, i, part);
-  return regroup(out, parts, word);
+  if (result == nullptr) return call(out, form, operands, {});
+  const llvm::SmallVector<Type> parts(result->ir_values, ir_type(out, result->ir_type));
+  return regroup(out, call(out, form, operands, parts), word);
 }
 
 Value offset_along(Emitter& out, const catalog::Digits& digits, Dim dim, Value number) {

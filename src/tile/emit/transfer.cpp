@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "support/error.h"
+#include "support/few.h"
 
 namespace warpmat::tile {
 namespace {
@@ -37,15 +37,84 @@ class Transfer {
   }
 
   Fragment run() && {
-    const bool is_whole = !window_.rows.value && !held().is_padded() && held().is_dense();
+    const std::optional<Shortcut> better = shortcut();
+    if (!better) return std::move(*this).run_as_known();
+    const llvm::SmallVector<Type> results(loads_ ? held().words() : 0, word_);
+    const Fragment given = loads_ ? Fragment{held()} : fragment_;
+    return {held(), out_.either(better->condition, results, [&](bool holds) {
+              Transfer way(out_, given, holds ? better->window : window_, movers_);
+              const Fragment moved = std::move(way).run_as_known();
+              return loads_ ? moved.words : Values();
+            })};
+  }
+
+ private:
+  /// The window as a test at run time may show it to be: aligned, and with the whole tile in it.
+  struct Shortcut {
+    Window window;
+    Value condition;
+  };
+
+  std::optional<Shortcut> shortcut() {
+    if (window_.address || alignment_bits_ < bits_ || held().is_padded() || !held().is_dense()) {
+      return std::nullopt;
+    }
+    Shortcut better{window_};
+    const auto require = [&](Value test) {
+      better.condition = better.condition ? out_.apply(bit_and, better.condition, test) : test;
+    };
+    if (const Value low_bits = unknown_low_bits()) {
+      require(out_.apply(equal, low_bits, 0));
+      better.window.alignment_bits = widest_access_bits;
+      (major_ == Major::row ? better.window.row_step : better.window.col_step).multiple_of =
+          widest_access_bits / bits_;
+    }
+    const std::array extents{std::pair(window_.rows.value, held().tile.rows),
+                             std::pair(window_.cols.value, held().tile.cols)};
+    const auto may_suffice = [&](auto extent) {
+      return extent.first && out_.known(extent.first).value_or(extent.second) >= extent.second;
+    };
+    if (std::ranges::all_of(extents, may_suffice)) {
+      for (const auto& [extent, size] : extents) {
+        if (!out_.known(extent)) require(out_.apply(less, out_.i64(size - 1), extent));
+      }
+      better.window.rows = better.window.cols = {};
+    }
+    return better.condition ? std::optional(better) : std::nullopt;
+  }
+
+  /// What must be zero for every row to be aligned to the widest access. Null if enough is known
+  /// already, or if it cannot be zero.
+  Value unknown_low_bits() {
+    const bool has_movers = held().is_opaque() || window_.space == Space::shared;
+    if (bits_ == 6 || alignment_bits_ >= (has_movers ? widest_access_bits : 32)) return {};
+    const int elements = widest_access_bits / bits_;
+    const std::array parts{window_.steady, window_.fixed, stride().value, window_.moving};
+    const auto is_odd = [&](Value part) { return out_.known(part).value_or(0) % elements != 0; };
+    if (std::ranges::any_of(parts, is_odd)) return {};
+    Value low =
+        out_.apply(rem, out_.bitcast(window_.base, out_.integer(32)), widest_access_bits / 8);
+    for (const Value part : parts) {
+      if (!out_.known(part))
+        low = out_.apply(bit_or, low, out_.apply(rem, out_.resize(part, 32), elements));
+    }
+    return low;
+  }
+
+  Fragment run_as_known() && {
+    const bool is_whole = !is_cut() && !held().is_padded() && held().is_dense();
     const bool is_done = held().is_opaque() ? is_whole && move_opaque_pieces()
                                             : is_whole && (move_by_rows() || move_and_transpose());
     if (!is_done && !move_words()) move_elements();
     return std::move(fragment_);
   }
 
- private:
   const Distribution& held() const { return fragment_.distribution; }
+  /// Whether the window may lack a part of the tile.
+  bool is_cut() const {
+    return window_.rows.value && (out_.known(window_.rows.value) < held().tile.rows ||
+                                  out_.known(window_.cols.value) < held().tile.cols);
+  }
   const Amount& stride() const {
     return major_ == Major::row ? window_.row_step : window_.col_step;
   }
@@ -77,12 +146,11 @@ class Transfer {
                                      out_.apply(mul, window_.col_step.value, at.col));
     return out_.apply(add, in_tile, window_.fixed);
   }
-  std::array<Value, 4> way_to(Coordinates by_lane, Position fixed) {
-    return {window_.steady, distance(by_lane), window_.moving, distance(fixed)};
-  }
   Value bit_offset(Coordinates by_lane, Position fixed) {
-    Value elements = out_.i64(0);
-    for (const Value part : way_to(by_lane, fixed)) elements = out_.apply(add, elements, part);
+    Value elements = window_.steady;
+    for (const Value part : {distance(by_lane), window_.moving, distance(fixed)}) {
+      elements = out_.apply(add, elements, part);
+    }
     return out_.apply(mul, elements, bits_);
   }
   Value byte_at(Value bit) { return out_.advance(window_.base, out_.apply(shr, bit, 3), 8); }
@@ -91,8 +159,13 @@ class Transfer {
     if (window_.address) return window_.address(by_lane, fixed);
     if (bits_ < 8) return byte_at(bit_offset(by_lane, fixed));
     Value pointer = window_.base;
-    for (const Value part : way_to(by_lane, fixed)) pointer = out_.advance(pointer, part, bits_);
-    return pointer;
+    for (const Value part : {window_.steady, distance(by_lane), window_.moving}) {
+      pointer = out_.advance(pointer, part, bits_);
+    }
+    const auto down = out_.known(window_.row_step.value),
+               across = out_.known(window_.col_step.value), start = out_.known(window_.fixed);
+    if (!down || !across || !start) return out_.advance(pointer, distance(fixed), bits_);
+    return out_.advance(pointer, *start + fixed.row * *down + fixed.col * *across, bits_);
   }
 
   /// How many rows and columns may be touched.
@@ -149,7 +222,8 @@ class Transfer {
   bool words_are_like(const catalog::Layout& layout) const {
     const int per_word = 32 / bits_;
     if (per_word == 0 || held().layout.slots() % per_word != 0) return false;
-    for (int lane = 0; lane < held().layout.lanes(); ++lane) {
+    // Each bit of a lane's number moves it on its own, so the other lanes follow from these.
+    for (int lane = 0; lane < held().layout.lanes(); lane = std::max(1, 2 * lane)) {
       for (int bit = 0; bit < 32; bit += std::min<int>(bits_, layout.slot_bits)) {
         const Position ours = turned(held().position(lane, bit / bits_));
         const catalog::Coordinate theirs = layout.element_at(lane, bit / layout.slot_bits);
@@ -262,19 +336,20 @@ class Transfer {
       if (loads_) {
         const Value loaded =
             out_.when(is_inside, run, [&] { return out_.load(run, pointer, bytes); });
-        for (int i = 0; i < count; ++i)
+        for (int i = 0; i < count; ++i) {
           words[i] = out_.bitcast(out_.extract(loaded, i, part), word_);
+        }
       } else {
         for (Value& word : words) word = out_.bitcast(word, part);
-        store_if(is_inside, out_.build(run, words), pointer, bytes);
+        only_if(is_inside, [&] { out_.store(out_.build(run, words), pointer, bytes); });
       }
     }
     return true;
   }
 
-  void store_if(Value condition, Value value, Value pointer, int alignment) {
+  void only_if(Value condition, llvm::function_ref<void()> body) {
     out_.when(condition, {}, [&] {
-      out_.store(value, pointer, alignment);
+      body();
       return Value();
     });
   }
@@ -293,15 +368,21 @@ class Transfer {
     return out_.resize(out_.apply(rem, shifted, 1 << bits_), 8);
   }
 
+  /// Other lanes may be writing the rest of those bytes.
+  void store_narrow(const Site& site, Value element) {
+    const Value bit = bit_offset(site.by_lane, site.fixed);
+    const Value shift = out_.apply(rem, out_.resize(bit, 32), 8);
+    const Value kept = out_.apply(bit_xor, out_.apply(shl, out_.i32((1 << bits_) - 1), shift), -1);
+    const Value given = out_.apply(shl, out_.resize(element, 32), shift);
+    for (int byte = 0; byte < (8 % bits_ == 0 ? 1 : 2); ++byte) {
+      const Value pointer = byte_at(out_.apply(add, bit, byte * (bits_ - 1)));
+      out_.update_byte(bit_and, pointer, out_.apply(shr, kept, 8 * byte));
+      out_.update_byte(bit_or, pointer, out_.apply(shr, given, 8 * byte));
+    }
+  }
+
   void move_elements() {
     const Tile& tile = held().tile;
-    if (!loads_ && bits_ < 8) {
-      fail(
-          {},
-          "lanes would share bytes in this store of {}; below 8 bits, only a row-major tile of the "
-          "role a or a column-major one of the role b can be stored, aligned to 4 bytes",
-          tile.element);
-    }
     const Type scalar = out_.scalar(tile.element);
     const Coordinates bounds = limits();
     Values elements = loads_ ? Values(held().slots(), out_.zero(scalar)) : unpack(out_, fragment_);
@@ -316,7 +397,10 @@ class Transfer {
           return pointer ? out_.load(scalar, pointer, bits_ / 8) : load_narrow(site);
         });
       } else {
-        store_if(is_inside, elements[slot], pointer, bits_ / 8);
+        only_if(is_inside, [&] {
+          pointer ? out_.store(elements[slot], pointer, bits_ / 8)
+                  : store_narrow(site, elements[slot]);
+        });
       }
     }
     if (loads_) fragment_ = pack(out_, held(), elements);

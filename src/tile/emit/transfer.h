@@ -32,7 +32,8 @@ struct Window {
 };
 
 /// Moves a tile with the widest accesses that the window's alignment allows, among which are the
-/// `movers`: the target's instructions that load, store or transpose matrices.
+/// `movers`: the target's instructions that load, store or transpose matrices. Where only
+/// the run can tell that the window is aligned or holds the whole tile, it is tested then.
 Fragment load(Emitter& out, const Distribution& distribution, const Window& window,
               std::span<const catalog::Form* const> movers);
 void store(Emitter& out, const Fragment& fragment, const Window& window,

@@ -64,9 +64,12 @@ std::optional<Elem> sum_type(Elem a, Elem b) {
   if (!is_new) return entry->second;
   for (const Elem d : {Elem::f32, Elem::s32, Elem::f64}) {
     for (const ProductTypes types : stand_ins({a, b, d})) {
-      if (std::ranges::count(catalog::select({.product = types}), Meaning::matmul_add,
-                             &Form::meaning) > 0)
-        return entry->second = d;
+      const auto computes = [&](const Form& form) {
+        return form.meaning == Meaning::matmul_add && catalog::holds(form.matrix("a"), types.a) &&
+               catalog::holds(form.matrix("b"), types.b) &&
+               catalog::holds(*form.find("d"), types.d);
+      };
+      if (std::ranges::any_of(catalog::all_forms(), computes)) return entry->second = d;
     }
   }
   return std::nullopt;
