@@ -224,3 +224,17 @@ def test_the_verdict_for_each_value():
 @pytest.mark.parametrize("chip", ["sm_90", "gfx942"])
 def test_the_examples_are_clean(example, chip):
     assert warpmat("check", example, "-t", chip).stderr == ""
+
+
+@pytest.mark.parametrize(
+    ("threads", "unit", "expected"),
+    [
+        (32, "sm_80", "clean"),
+        (32, "gfx942", "error"),
+        (128, "gfx942", "clean"),
+        (48, "sm_80", "error"),
+    ],
+)
+def test_a_block_has_whole_warps(threads, unit, expected):
+    declared = f"kernel attributes {{known_block_size = array<i32: {threads}, 1, 1>}} {{"
+    assert verdict(Product().text().replace("kernel {", declared), unit, ".mlir") == expected

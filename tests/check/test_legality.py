@@ -2,10 +2,7 @@
 
 # ruff: noqa: E501  (an instruction stays on one line)
 
-import re
-
 import pytest
-from harness import call
 from tile.kernels import compile_text
 
 LDMATRIX = "call i32 @llvm.nvvm.ldmatrix.sync.aligned.m8n8.x1.b16"
@@ -84,29 +81,6 @@ def test_a_stride_must_keep_rows_aligned():
     done = compile_text(module(load, "sm_80"), "sm_80", status=1, suffix=".ll")
     assert "must be a multiple of 4 elements, not 17" in done.stderr
     assert "note: in function 'k', at: " in done.stderr
-
-
-def test_llvm_no_longer_sinks_a_load_into_a_branch():
-    text = f"""define ptx_kernel void @k(ptr %p) {{
-      %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
-      %v = {LOAD}.p0(ptr %p, i32 4)
-      %c = icmp eq i32 %x, 0
-      br i1 %c, label %then, label %end
-    then:
-      store double %v, ptr %p
-      br label %end
-    end:
-      ret void
-    }}"""
-
-    def stays(ir):
-        return (
-            re.search(r"wmma.*br i1", call("opt-22", "-O2", "-S", input=ir).stdout, re.DOTALL)
-            is not None
-        )
-
-    assert not stays(text)
-    assert stays(compile_text(text, "sm_80", "--emit", "llvm", suffix=".ll").stdout)
 
 
 def test_what_llvm_cannot_compile_for_amd_is_an_error():

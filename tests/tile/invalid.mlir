@@ -54,13 +54,6 @@ func.func @lengths(%t: !tile.matrix<8x8xf32, acc>) {
 }
 
 // -----
-func.func @opaque(%t: !tile.matrix<16x16xf32, acc>) {
-  // expected-error @+1 {{wmma does not say which lane holds which element}}
-  %u = tile.reduce add per row %t : !tile.matrix<16x16xf32, acc> -> !tile.matrix<16x16xf32, acc>
-  return
-}
-
-// -----
 func.func @index(%t: !tile.matrix<16x16xf32, acc>) {
   %i = arith.constant 8 : index
   // expected-error @+1 {{a lane of sm_70 owns 8 elements}}

@@ -102,10 +102,10 @@ def refusal(text, unit="sm_80"):
     return compile_text(text, unit, status=1).stderr
 
 
-def assemble(text, unit):
+def assemble(text, unit, suffix=".mlir"):
     """Has the vendor's assembler accept the code, and returns it."""
     chip = unit.partition("/")[0]
-    code = compile_text(text, unit).stdout
+    code = compile_text(text, unit, suffix=suffix).stdout
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "k.ptx"
         path.write_text(code)

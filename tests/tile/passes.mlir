@@ -25,7 +25,7 @@ gpu.module @kernels {
   // WMMA: nvvm.wmma.store
   // STOCK: wmma.mma.sync.aligned.row.col.m16n16k16.f32.f32
   // MFMA: llvm.func amdgpu_kernelcc @subgroup
-  // MFMA: "llvm.amdgcn.mfma.f32.16x16x16f16"
+  // MFMA: rocdl.mfma.f32.16x16x16f16
   gpu.func @subgroup(%X: memref<16x16xf16>, %Y: memref<16x16xf32>, %value: f32) kernel {
     %i = arith.constant 0 : index
     %a = gpu.subgroup_mma_load_matrix %X[%i, %i] {leadDimension = 16 : index} : memref<16x16xf16> -> !a

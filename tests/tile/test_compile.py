@@ -203,6 +203,10 @@ def test_a_wrong_kernel_is_refused_with_its_line(old, new, message):
     assert message in refusal(GOOD.replace(old, new))
 
 
+def test_nesting_that_is_too_deep_is_an_error():
+    assert "nested too deeply" in refusal("gpu.module @m attributes {x = " + "[" * 200_000)
+
+
 def test_a_truncated_file_is_an_error():
     for length in range(0, len(GOOD) - 2, 37):
         assert re.match(

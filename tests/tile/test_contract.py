@@ -105,3 +105,41 @@ def test_a_loop_over_matrices_of_any_size(padding, unit):
 def test_another_use_of_the_result_is_refused():
     text = in_place("f16", "f32", "%x = vector.extract %d[0, 0] : f32 from vector<16x16xf32>")
     assert "k.mlir:10:6: error: this vector.extract cannot use a product" in refusal(text)
+
+
+@pytest.mark.parametrize("unit", ["sm_70", "sm_80", "gfx942"])
+@pytest.mark.parametrize("sizes", ["16x3x16", "?x?x?"])
+def test_transfers_that_skip_a_dimension_or_repeat_a_row(sizes, unit):
+    halves, sums = "vector<16x16xf16>", "vector<16x16xf32>"
+    memories = {"A": f"memref<{sizes}xf16>", "C": "memref<16xf32>", "D": f"memref<{sizes}xf32>"}
+
+    def mapped(text):
+        return f"{{in_bounds = [true, true], permutation_map = affine_map<{text}>}}"
+
+    body = f"""%half = ub.poison : f16
+    %single = ub.poison : f32
+    %a = vector.transfer_read %A[%c0, %c1, %c0], %half {mapped("(i, j, k) -> (i, k)")} : {memories["A"]}, {halves}
+    %b = vector.transfer_read %A[%c0, %c2, %c0], %half {mapped("(i, j, k) -> (k, i)")} : {memories["A"]}, {halves}
+    %c = vector.transfer_read %C[%c0], %single {mapped("(i) -> (0, i)")} : {memories["C"]}, {sums}
+    %r = vector.transfer_read %C[%c0], %single {mapped("(i) -> (i, 0)")} : {memories["C"]}, {sums}
+    %d = {contract(halves, halves, sums)}
+    %e = arith.mulf %d, %r : {sums}
+    vector.transfer_write %e, %D[%c0, %c1, %c0] {mapped("(i, j, k) -> (i, k)")} : {sums}, {memories["D"]}"""
+    a, c, d = numbers("f16", 16, 3, 16), numbers("f32", 16), numbers("f32", 16, 3, 16)
+    got = run(kernel(memories, body), unit, [a, c, d])[2]
+    d[:, 1] = product(a[:, 1], a[:, 2].T, c) * c[:, None]
+    np.testing.assert_array_equal(got, d)
+
+
+@pytest.mark.parametrize("unit", ["sm_80", "gfx1100"])
+def test_a_product_of_each_threads_own_stays_off_the_matrix_unit(unit):
+    memory, square = "memref<64x2xf32>", "vector<2x2xf32>"
+    body = f"""%t = gpu.thread_id x
+    %row = arith.muli %t, %c2 : index
+    %pad = ub.poison : f32
+    %a = vector.transfer_read %X[%row, %c0], %pad {WHOLE} : {memory}, {square}
+    %d = {contract(square, square, square, operands="%a, %a, %a")}
+    vector.transfer_write %d, %X[%row, %c0] {WHOLE} : {square}, {memory}"""
+    x = numbers("f32", 32, 2, 2)
+    got = run(kernel({"X": memory}, body), unit, [x.reshape(64, 2)])[0]
+    np.testing.assert_array_equal(got.reshape(x.shape), x @ x + x)

@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501  (an instruction stays on one line)
 
+import re
+
 import numpy as np
 import pytest
 from harness import ROOT
@@ -12,13 +14,15 @@ from tile.kernels import (
     assemble,
     compile_text,
     kernel,
+    memref,
     numbers,
+    packed,
     product,
     run,
 )
 
 UNITS = ["sm_70", "sm_80", "gfx942", "gfx1100"]
-KNOWN_LAYOUTS = ["sm_75", "sm_90", "gfx942", "gfx1100", "gfx1201"]
+LAYOUTS = ["sm_70", "sm_75", "sm_90", "gfx942", "gfx1100", "gfx1201"]
 A, B, C = (Product().tile(x) for x in "abc")
 
 
@@ -62,6 +66,7 @@ def test_a_constant_factor_adds_nothing_from_its_padding(k, unit):
     ("unit", "role", "rows", "cols"),
     [
         ("sm_70", "C", 16, 16),
+        ("sm_70", "A", 16, 16),
         ("sm_80", "A", 16, 16),
         ("sm_80", "C", 8, 12),
         ("gfx1100", "A", 16, 16),
@@ -214,7 +219,7 @@ def test_extents_and_strides_given_at_run_time(rows, cols, unit):
     np.testing.assert_array_equal(part, blank)
 
 
-@pytest.mark.parametrize("unit", KNOWN_LAYOUTS)
+@pytest.mark.parametrize("unit", LAYOUTS)
 @pytest.mark.parametrize(
     ("kind", "line", "m", "n"),
     [("add", "row", 32, 32), ("max", "col", 21, 13), ("min", "row", 5, 35)],
@@ -232,8 +237,7 @@ def test_reductions(kind, line, m, n, unit):
 
 @pytest.mark.parametrize(
     ("unit", "element"),
-    [(unit, "f16") for unit in KNOWN_LAYOUTS]
-    + [("sm_80", "f32"), ("sm_80", "f64"), ("gfx90a", "f64")],
+    [(unit, "f16") for unit in LAYOUTS] + [("sm_80", "f32"), ("sm_80", "f64"), ("gfx90a", "f64")],
 )
 @pytest.mark.parametrize("role", ["a", "b"])
 def test_a_result_becomes_a_factor(role, unit, element):
@@ -247,7 +251,7 @@ def test_a_result_becomes_a_factor(role, unit, element):
         return product(product(a, b, c), b, c) if role == "a" else product(a, product(a, b, c), c)
 
     one.check(unit, one.text(then, "e"), twice, arrays)
-    if role == "a" and element == "f16" and unit.startswith("sm_"):
+    if role == "a" and element == "f16" and unit in ("sm_75", "sm_90"):
         assert "shfl" not in compile_text(one.text(then, "e"), unit).stdout
 
 
@@ -277,3 +281,51 @@ def test_the_attention_example(length, unit):
     )[3]
     weights = np.tril(np.exp(product(q, k.T) / 8))
     np.testing.assert_allclose(got, product(weights / weights.sum(1, keepdims=True), v), atol=0.01)
+
+
+@pytest.mark.parametrize("unit", ["sm_70", "sm_80/wmma"])
+def test_wmma_hands_widened_sums_to_another_product(unit):
+    one, halves = Product(32, 16), '!gpu.mma_matrix<32x16xf16, "COp">'
+    a, b, c = map(one.tile, "abc")
+    then = f"""%zero = arith.constant 0.0 : f16
+    %none = gpu.subgroup_mma_constant_matrix %zero : {halves}
+    %short = gpu.subgroup_mma_compute %a, %b, %none : {a}, {b} -> {halves}
+    %long = gpu.subgroup_mma_elementwise extf %short : ({halves}) -> {c}
+    %e = gpu.subgroup_mma_compute %a, %b, %long : {a}, {b} -> {c}"""
+    one.check(unit, one.text(then, "e"), lambda a, b, c: 2 * product(a, b))
+
+
+@pytest.mark.parametrize("unit", ["sm_90", "gfx942", "gfx1100"])
+@pytest.mark.parametrize(
+    ("element", "role", "corner"),
+    [("si4", "a", 0), ("si4", "b", 0), ("si4", "acc", 3), ("f6E2M3FN", "a", 1)],
+)
+def test_a_store_of_narrow_elements_leaves_their_neighbours(element, role, corner, unit):
+    tile, memory = f"!tile.matrix<16x32x{element}, {role}>", memref(element, 24, 64)
+    body = f"""%t = tile.load %X[%c0, %c0] : {memory} -> {tile}
+    tile.store %t, %Y[%c1, %c{corner}] : {tile}, {memory}"""
+    text = kernel({"X": memory, "Y": memory}, body)
+    x, y = (numbers(element, 24, 64, seed=i) for i in range(2))
+    got = run(text, unit, [x, y])[1]
+    y[1:17, corner : corner + 32] = x[:16, :32]
+    np.testing.assert_array_equal(got, packed(y))
+    assemble(text, unit)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+@pytest.mark.parametrize("transposed", ["", "ab"])
+@pytest.mark.parametrize(("start", "stride"), [(8, 40), (1, 40), (8, 33), (4, 36)])
+def test_alignment_that_only_the_run_can_tell(start, stride, transposed, unit):
+    one = Product(16, 16, 32, transposed=transposed, corner=(0, 0), dialect="tile")
+    text = one.text().replace("%D: ", "%start: index, %stride: index, %D: ")
+    for x in "AB":
+        text = text.replace(f"%{x}[%c0, %c0]", f"%{x}[%c0, %start] stride %stride")
+    a, b, c, d = one.arrays()
+    got = run(text, unit, [a, b, c, start, stride, d])[3]
+    a, b = (x.ravel()[start : start + 32 * stride].reshape(32, stride) for x in (a, b))
+    a, b = (a[:32, :16].T, b[:16, :32].T) if transposed else (a[:16, :32], b[:32, :16])
+    np.testing.assert_array_equal(one.window("d", got), product(a, b, one.window("c", c)))
+    if unit == "sm_80":
+        code = compile_text(text, unit).stdout
+        assert "movmatrix" in code
+        assert re.search(r"ld.global.[bu]16", code)
