@@ -38,7 +38,8 @@ RunReport simulate(const Module& module, const Target& target, const Launch& lau
     refuse("--shared is {}, and {} leaves this kernel at most {} bytes", launch.shared_bytes,
            target.chip, most - fixed);
   }
-  return Grid(program, launch, options).run();
+  std::optional report = Grid(program, launch, options).run(options.threads);
+  return report ? std::move(*report) : *Grid(program, launch, options).run(1);
 }
 
 }  // namespace warpmat::sim

@@ -16,7 +16,9 @@ using Words = std::vector<uint32_t>;
 Product product_of(const catalog::Form& form, Chip chip) {
   const Elem a = form.matrix("a").type, b = form.matrix("b").type, d = form.find("d")->type;
   const Elem c = form.find("c") != nullptr ? form.find("c")->type : d;
-  return {8, form.shape.k, a, b, c, d, form.arithmetic, catalog::numerics(form, chip, a, b, d)};
+  const Elem scale = form.find("scale_a") != nullptr ? form.find("scale_a")->type : Elem::ue8m0;
+  return {8,     form.shape.k, a, b, c, d, form.arithmetic, catalog::numerics(form, chip, a, b, d),
+          scale, scale};
 }
 
 uint32_t dot_of(std::string_view name, Chip chip, const Words& a, const Words& b, uint32_t c) {
@@ -86,9 +88,10 @@ Words random_words(std::mt19937& random, size_t count, Elem type, bool is_wild, 
                                   exponent - 11 - static_cast<int>(random() % 12));
     const float value = random() % 8 == 0 ? 0 : near;
     const bool is_any = !is_float(type) || (is_wild && random() % 16 == 0);
-    word = is_any              ? random() >> (32 - bits(type))
-           : type == Elem::f32 ? as_bits(value)
-                               : Format(type).encode(value, {.finite = true});
+    word = type == Elem::ue8m0 && !is_any ? 124 + exponent + random() % 8
+           : is_any                       ? random() >> (32 - bits(type))
+           : type == Elem::f32            ? as_bits(value)
+                                          : Format(type).encode(value, {.finite = true});
   }
   return words;
 }
@@ -99,25 +102,30 @@ TEST(Multiply, EqualsThePlainRuleWithEveryWidthOfVector) {
   for (const catalog::Form& form : catalog::all_forms()) {
     const bool is_product = form.meaning == catalog::Meaning::matmul_add ||
                             (form.meaning == catalog::Meaning::async_matmul && form.shape.n == 8);
-    if (!is_product || form.arithmetic.scale_block > 0 || form.matrix("a").type == Elem::f64)
-      continue;
-    for (const Chip chip : {sm_70, sm_75, sm_80, sm_89, sm_90a, sm_120a}) {
-      if (!form.runs_on({chip})) continue;
+    if (!is_product || form.matrix("a").type == Elem::f64) continue;
+    for (const Chip chip : {sm_70, sm_75, sm_80, sm_89, sm_90a, sm_120a, gfx908, gfx90a, gfx942,
+                            gfx950, gfx1100, gfx1201, gfx1250}) {
+      if (!form.runs_on(parse_target(name_of(chip), "", 0))) continue;
       const Product product = product_of(form, chip);
       for (const int exponent : {0, 7, -7, -12, 50, -50, -62}) {
         const bool is_wild = random() % 4 == 0;
         const Words a = random_words(random, product.k * panel_rows, product.a, is_wild, exponent);
         const Words b = random_words(random, product.k * product.n, product.b, is_wild, exponent);
         Words c = random_words(random, product.n * panel_rows, product.c, is_wild, 2 * exponent);
+        const Words scale_a =
+            random_words(random, product.k, product.scale_a, is_wild, exponent / 2);
+        const Words scale_b = random_words(random, product.k, product.scale_b, is_wild, 0);
+        const auto panels = [&](Words& sums) {
+          return Panels{a.data(), b.data(), sums.data(), nullptr, scale_a.data(), scale_b.data()};
+        };
         Words expected = c;
         for (int i = 0; i < product.n * panel_rows; ++i) {
-          expected[i] =
-              dot(product, {a.data(), b.data(), c.data()}, i % panel_rows, i / panel_rows);
+          expected[i] = dot(product, panels(c), i % panel_rows, i / panel_rows);
         }
         for (const HostVectors limit :
              {HostVectors::baseline, HostVectors::avx2, HostVectors::avx512}) {
           Words d = c;
-          multiply(product, {a.data(), b.data(), d.data()}, host_vectors(limit));
+          multiply(product, panels(d), host_vectors(limit));
           ASSERT_EQ(d, expected) << form.name << " on " << name_of(chip) << " near 2^" << exponent;
           ++checked;
         }

@@ -25,19 +25,17 @@ mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x;
 
 
 def words_for(arguments, folder):
-    """Saves the arrays among some arguments. An argument is a number, an array, or a pattern such
-    as "{}:box=8x8" with an array. Returns the words of a command line, and each array's type."""
-    words, types = [], {}
+    """The words of a command line, with the arrays saved in `folder`. An argument is a number, an
+    array, or a pattern such as "{}:box=8x8" with an array."""
+    words = []
     for index, argument in enumerate(arguments):
-        pattern, array = argument if isinstance(argument, tuple) else ("{}", argument)
-        if not isinstance(array, np.ndarray):
-            words.append(argument)
-            continue
-        is_raw = array.dtype.name.startswith(("bfloat", "float8"))
-        np.save(folder / f"{index}.npy", array.view(f"V{array.itemsize}") if is_raw else array)
-        words += [pattern.format(f"{index}.npy"), f"--save={index}=out{index}.npy"]
-        types[index] = array.dtype
-    return words, types
+        pattern, value = argument if isinstance(argument, tuple) else ("{}", argument)
+        if isinstance(value, np.ndarray):
+            is_raw = value.dtype.name.startswith(("bfloat", "float8"))
+            np.save(folder / f"{index}.npy", value.view(f"V{value.itemsize}") if is_raw else value)
+            value = folder / f"{index}.npy"
+        words.append(pattern.format(value))
+    return words
 
 
 def launch(source, arguments, *options, chip="sm_90a", status=0, on="sim", env=None):
@@ -47,7 +45,9 @@ def launch(source, arguments, *options, chip="sm_90a", status=0, on="sim", env=N
         if not isinstance(source, Path):
             (folder / "k.ptx").write_text(source)
             source = "k.ptx"
-        words, types = words_for(arguments, folder)
+        values = [one[1] if isinstance(one, tuple) else one for one in arguments]
+        types = {i: one.dtype for i, one in enumerate(values) if isinstance(one, np.ndarray)}
+        words = [*words_for(arguments, folder), *(f"--save={i}=out{i}.npy" for i in types)]
         words += ["-t", chip, *options, *(["--on", on] if on else [])]
         done = warpmat("run", source, *words, status=status, cwd=folder, env=env, timeout=300)
         if done.returncode != 0:

@@ -350,13 +350,16 @@ void multiply(const Product& product, const Panels& panels, HostVectors vectors)
     run<multiply_doubles>(product, panels, vectors);
     return set_host_rounding(Rounding::rn);
   }
-  const bool is_plain = product.arithmetic.scale_block == 0 && !product.arithmetic.satfinite;
-  const bool is_one_group = product.k <= product.numerics.group;
-  if (is_plain &&
-      (summation == Summation::fused || (summation == Summation::fused_halves && is_one_group))) {
+  const bool is_scaled = product.arithmetic.scale_block > 0;
+  const bool has_several_halves =
+      summation == Summation::fused_halves && product.k > product.numerics.group;
+  if (product.arithmetic.satfinite || has_several_halves || summation == Summation::f32_chain) {
+    return one_by_one(product, panels, 0, product.n);
+  }
+  if (summation == Summation::fused_halves || (summation == Summation::fused && !is_scaled)) {
     return run<multiply_fused>(product, panels, vectors);
   }
-  one_by_one(product, panels, 0, product.n);
+  multiply_wide(product, panels, vectors);
 }
 
 }  // namespace warpmat::sim

@@ -38,4 +38,7 @@ uint32_t dot(const Product& product, const Panels& panels, int row, int col);
 /// All of D, with the same bits.
 void multiply(const Product& product, const Panels& panels, HostVectors vectors);
 
+/// The part of `multiply` for AMD's floating-point rules and for scaled products into f32.
+void multiply_wide(const Product& product, const Panels& panels, HostVectors vectors);
+
 }  // namespace warpmat::sim

@@ -106,9 +106,12 @@ class Decoder {
     find_accumulators(function);
     const std::vector<uint32_t> ranks = rank_statements(module, function);
     for (size_t i = 0; i < ranks.size(); ++i) {
-      program_.sites.push_back({&function.body[i], static_cast<uint32_t>(program_.steps.size()),
-                                routine.first_site + ranks[i]});
+      const auto first_step = static_cast<uint32_t>(program_.steps.size());
+      program_.sites.push_back({&function.body[i], first_step});
       decode(function.body[i], routine.first_site + i);
+      for (Step& step : std::span(program_.steps).subspan(first_step)) {
+        step.rank = routine.first_site + ranks[i];
+      }
     }
   }
 

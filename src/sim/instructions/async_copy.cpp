@@ -20,20 +20,26 @@ struct Copy {
     const AsyncQueue& queue = warp.queue(AgentKind::copy);
     shared.as_agent(queue.agent, queue.open);
     ++warp.cluster->changes;
-    for (const int lane : LanesOf{warp.active}) {
+    Mask whole = 0;
+    for (const int lane : LanesOf{warp.active})
+      whole |= Mask{warp.row(source_size)[lane] == size} << lane;
+    Places places;
+    global.read(from, whole, size, places);
+
+    std::array<std::array<std::byte, size>, most_lanes> padded;
+    for (const int lane : LanesOf{warp.active & ~whole}) {
       const uint32_t wanted = warp.row(source_size)[lane];
-      std::array<std::byte, size> bytes{};
-      if (wanted == size) {
-        std::memcpy(&bytes, global.read(lane, from.in(warp, lane), size), size);
-      } else if (wanted > size) {
+      if (wanted > size) {
         warp.fault(lane,
                    formatted("the source's size is {}, and the copy's only {}", wanted, size));
-      } else if (wanted > 0) {
-        const uint64_t offset = global.reach(lane, from.in(warp, lane), wanted, size, false);
-        std::memcpy(&bytes, global.region().bytes + offset, wanted);
       }
-      shared.write(lane, to.in(warp, lane), &bytes, size);
+      padded[lane] = {};
+      places[lane] = padded[lane].data();
+      if (wanted == 0) continue;
+      const uint64_t offset = global.reach(lane, from.in(warp, lane), wanted, size, false);
+      std::memcpy(&padded[lane], global.region().bytes + offset, wanted);
     }
+    shared.write<size>(to, warp.active, places);
   }
 };
 
@@ -102,6 +108,41 @@ void decode_remote_store(Instruction& in) {
   });
 }
 
+/// Clusters run in order and one is never handed to another, so every attempt fails, as it may on
+/// a GPU. The answer is sixteen zeros.
+void decode_try_cancel(Instruction& in) {
+  in.take_one({"mbarrier::complete_tx::bytes"});
+  in.take_one({"b128"});
+  const Space space = in.take_space();
+  in.build.emit([=, to_all = in.take("multicast::cluster::all"), to = in.address(0, space),
+                 signal = in.address(1, space)](Warp& warp) {
+    constexpr std::array<std::byte, 16> refusal{};
+    const Mask ranks =
+        to_all ? first_lanes(warp.cluster->blocks.size()) : lane_bit(warp.block->rank);
+    for (const int lane : LanesOf{warp.active}) {
+      for (const int rank : LanesOf{ranks}) {
+        const MbarrierUse barrier(warp, lane, in_block(warp, lane, signal.in(warp, lane), rank),
+                                  Space::cluster);
+        Memory memory(warp, Space::cluster);
+        barrier.track(memory);
+        memory.write(lane, in_block(warp, lane, to.in(warp, lane), rank), &refusal, sizeof refusal);
+        barrier.expect_bytes(-std::ssize(refusal));
+      }
+    }
+  });
+}
+
+void decode_query_cancel(Instruction& in) {
+  const bool is_test = in.take_one({"is_canceled", "get_first_ctaid", "get_first_ctaid::x",
+                                    "get_first_ctaid::y", "get_first_ctaid::z"}) == "is_canceled";
+  const Type type = in.take_type({is_test ? pred : b32});
+  in.take_one({"b128"});
+  in.halves(in.operand(1));
+  for (const Operand& item : in.items(in.operand(0), in.take_vector())) {
+    in.assign(item, type, in.build.constant(0));
+  }
+}
+
 constexpr Opcode opcodes[] = {
     {"cp.async", decode_copy},
     {"cp.async.commit_group", decode_commit<AgentKind::copy>},
@@ -109,6 +150,8 @@ constexpr Opcode opcodes[] = {
     {"cp.async.wait_all", decode_wait_all},
     {"cp.async.bulk.commit_group", decode_commit<AgentKind::bulk_copy>},
     {"cp.async.bulk.wait_group", decode_wait<AgentKind::bulk_copy>},
+    {"clusterlaunchcontrol.try_cancel.async", decode_try_cancel},
+    {"clusterlaunchcontrol.query_cancel", decode_query_cancel},
     {"st.async", decode_remote_store},
     {"red.async", decode_remote_store},
 };

@@ -9,6 +9,9 @@ namespace {
 using enum Elem;
 using Kind = Reduction::Kind;
 
+constexpr Type atomic_types[] = {b16, b32, b64, {b64, 2}, u32,  s32,      u64,
+                                 s64, f32, f64, f16,      bf16, {f16, 2}, {bf16, 2}};
+
 template <class T>
 T combine_floats(Kind kind, T a, T b) {
   return kind == Kind::add ? with_canonical_nan(a + b)
@@ -77,20 +80,7 @@ void decode_atomic(Instruction& in) {
   in.take("noftz");
   const size_t first = in.name == "atom" ? 1 : 0;
   Atomic atomic{.address = in.address(first, in.take_space()),
-                .reduction = {Reduction::take_kind(in), in.take_type({b16,
-                                                                      b32,
-                                                                      b64,
-                                                                      {b64, 2},
-                                                                      u32,
-                                                                      s32,
-                                                                      u64,
-                                                                      s64,
-                                                                      f32,
-                                                                      f64,
-                                                                      f16,
-                                                                      bf16,
-                                                                      {f16, 2},
-                                                                      {bf16, 2}})},
+                .reduction = {Reduction::take_kind(in), in.take_type(atomic_types)},
                 .count = in.take_vector()};
   const Type type = atomic.reduction.type;
   if (atomic.count * type.bytes() > 16) in.not_covered();
@@ -117,9 +107,16 @@ void decode_atomic(Instruction& in) {
   in.build.emit(atomic);
 }
 
+/// Memory is sequentially consistent here, so only the race check has a use for a fence.
+void decode_fence(Instruction& in) {
+  const bool is_for_async_proxy = in.has("proxy") && (in.has("async") || in.has("async::generic"));
+  in.take_all();
+  if (is_for_async_proxy) in.build.emit([](Warp& warp) { warp.release(warp.cluster->fenced); });
+}
+
 constexpr Opcode opcodes[] = {{"atom", decode_atomic},
                               {"red", decode_atomic},
-                              {"fence", decode_nothing},
+                              {"fence", decode_fence},
                               {"membar", decode_nothing}};
 
 }  // namespace

@@ -48,6 +48,10 @@ constexpr Requirement requirements[] = {
   {"",         "shared::cluster", hopper},
   {"elect",    "",          hopper},
   {"mapa",     "",          hopper},
+  {"setmaxnreg", "",        only({sm_90a}) | blackwell},
+  {"st",       "bulk",      since(sm_100)},
+  {"clusterlaunchcontrol", "", since(sm_100)},
+  {"cvt",      "rs",        only({sm_100a, sm_103a})},
   {"wgmma",    "",          only({sm_90a})},
   {"tcgen05",  "",          families_of({sm_100f, sm_110f})},
 };

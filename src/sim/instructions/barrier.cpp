@@ -19,7 +19,16 @@ void arrive(Warp& warp, uint64_t id, uint64_t threads, Mask ayes, bool waits) {
     warp.fault(-1, formatted("a barrier counts whole warps, and {} threads are not", threads));
   }
   Barrier& barrier = block.barriers[id];
-  barrier.expected = static_cast<int>(threads / warp.lanes);
+  const auto expected = static_cast<int>(threads / warp.lanes);
+  const auto in_threads = [&](int warps) {
+    return (warps > 0 ? warps : std::ssize(block.warps)) * warp.lanes;
+  };
+  if (barrier.arrived > 0 && in_threads(barrier.expected) != in_threads(expected)) {
+    warp.fault(-1,
+               formatted("barrier {} counts {} threads here, and {} for the warps that came before",
+                         id, in_threads(expected), in_threads(barrier.expected)));
+  }
+  barrier.expected = expected;
   ++barrier.arrived;
   barrier.votes += std::popcount(ayes);
   barrier.voters += std::popcount(warp.alive);
@@ -58,8 +67,7 @@ void decode_barrier(Instruction& in) {
             .opcode = in.statement.opcode, .a = vote, .b = id, .c = count, .trade = from_anywhere},
         Flow::control);
   }
-  if (waits)
-    in.build.emit([](Warp& warp) { warp.barrier < 0 ? void() : warp.stall(); }, Flow::control);
+  if (waits) in.build.emit([](Warp& warp) { warp.hold(); }, Flow::control);
   if (!reduces) return;
 
   const std::string_view operation = in.take_one({"popc", "and", "or"});

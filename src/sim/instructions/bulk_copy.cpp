@@ -43,6 +43,7 @@ struct BulkCopy {
   Slot size;
   std::optional<Address> barrier;
   std::optional<Slot> multicast;
+  bool by_rows = false;   ///< .gather4 and .scatter4: the coordinates are a column and four rows
   bool in_pairs = false;  ///< .cta_group::2
   std::optional<Reduction> reduction;
 
@@ -75,7 +76,10 @@ struct BulkCopy {
     const MbarrierUse completion(warp, lane, signal, Space::cluster);
     Memory to(warp, Space::cluster), from(warp, map ? Space::global : other.space);
     completion.track(to);
-    if (other.space == Space::shared) completion.track(from);
+    if (other.space == Space::shared) {
+      completion.track(from);
+      from.through_async_proxy({&warp, 1});
+    }
     int64_t moved = 0;
     for_each_chunk(warp, lane, map, start, [&](const Chunk& chunk) {
       std::array<std::byte, chunk_bytes> bytes{};
@@ -96,6 +100,7 @@ struct BulkCopy {
     Memory from(warp, Space::cluster), to(warp, Space::global);
     const AsyncQueue& queue = warp.queue(AgentKind::bulk_copy);
     from.as_agent(queue.agent, queue.open);
+    from.through_async_proxy({&warp, 1});
     std::optional<Reduction> combine = reduction;
     if (combine && map) combine->type = map->type == tf32 ? f32 : map->type;
     for_each_chunk(warp, lane, map, start, [&](const Chunk& chunk) {
@@ -134,10 +139,12 @@ struct BulkCopy {
     const auto origin = [&](size_t axis) -> int64_t {
       return warp.row<int32_t>(coordinates[axis])[lane];
     };
-    if (coordinates.size() != map.rank) {
-      warp.fault(lane, formatted("the copy has {} dimensions, and its tensor map {}",
-                                 coordinates.size(), map.rank));
+    const size_t rank = by_rows ? 2 : coordinates.size();
+    if (rank != map.rank) {
+      warp.fault(lane,
+                 formatted("the copy has {} dimensions, and its tensor map {}", rank, map.rank));
     }
+    if (by_rows && map.box[1] != 1) warp.fault(lane, "to gather or scatter rows, the box has one");
     if (start % 128 != 0)
       warp.fault(lane, "misaligned box: in shared memory it starts at a multiple of 128 bytes");
     if (origin(0) * each % chunk_bytes != 0)
@@ -148,14 +155,14 @@ struct BulkCopy {
                            row_bytes, map.swizzle_bytes));
     }
 
-    uint64_t rows = 1;
+    uint64_t rows = by_rows ? 4 : 1;
     for (size_t axis = 1; axis < map.rank; ++axis) rows *= map.box[axis];
     Memory(warp, Space::cluster).reach(lane, start, rows * row_bytes, 1, is_load);
     for (uint64_t row = 0; row < rows; ++row) {
       uint64_t address = map.address, rest = row;
       bool is_inside = true;
       for (size_t axis = 1; axis < map.rank; rest /= map.box[axis++]) {
-        const uint64_t at = origin(axis) + rest % map.box[axis];
+        const uint64_t at = by_rows ? origin(1 + row) : origin(axis) + rest % map.box[axis];
         is_inside &= at < map.sizes[axis];
         address += at * map.strides[axis];
       }
@@ -188,10 +195,12 @@ void decode_bulk_copy(Instruction& in) {
   size_t next = 2;
   if (is_tensor) {
     in.take("tile");
+    copy.by_rows = in.take(copy.is_load ? "tile::gather4" : "tile::scatter4");
     copy.in_pairs = in.take_any({"cta_group::1", "cta_group::2"}) == "cta_group::2";
     const size_t rank = in.take_one({"1d", "2d", "3d", "4d", "5d"})[0] - '0';
+    if (copy.by_rows && rank != 2) in.not_covered();
     if (other.items.size() != 2) in.reject(other.at, "expected [tensor map, {coordinates}]");
-    for (const Operand& item : in.items(other.items[1], rank))
+    for (const Operand& item : in.items(other.items[1], copy.by_rows ? 5 : rank))
       copy.coordinates.push_back(in.source(item, s32));
   } else {
     copy.size = in.source(next++, u32);

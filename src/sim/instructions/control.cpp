@@ -204,6 +204,18 @@ void decode_stackrestore(Instruction& in) {
       });
 }
 
+void decode_register_limit(Instruction& in) {
+  in.take_one({"inc", "dec"});
+  in.take_one({"sync"});
+  in.take_one({"aligned"});
+  in.take_type({u32});
+  if (const uint64_t count = in.immediate(in.operand(0));
+      count < 24 || count > 256 || count % 8 != 0) {
+    in.reject(in.operand(0).at, "a thread has a multiple of 8 registers, from 24 to 256");
+  }
+  in.build.emit([](Warp& warp) { warp.converge_all(); }, Flow::control);
+}
+
 constexpr Opcode opcodes[] = {
     {"bra", decode_bra},
     {"brx.idx", decode_brx},
@@ -217,7 +229,7 @@ constexpr Opcode opcodes[] = {
     {"stackrestore", decode_stackrestore},
     {"nanosleep", decode_nothing},
     {"pmevent", decode_nothing},
-    {"setmaxnreg", decode_nothing},
+    {"setmaxnreg", decode_register_limit},
     {"griddepcontrol", decode_nothing},
 };
 

@@ -94,6 +94,20 @@ Slot to_ue8m0(Builder& build, Slot value, Narrowing how) {
   return build.map_each(encode, value);
 }
 
+/// Adds random bits below the last that `type` keeps, and drops all that is below it.
+Slot rounded_by_chance(Builder& build, Slot value, Elem type, Slot random) {
+  const auto round = [format = Format(type)](float a, uint32_t bits) {
+    if (!std::isfinite(a) || a == 0) return a;
+    const int dropped = 23 - format.fraction_bits;
+    const double unit =
+        power_of_two(std::max(std::ilogb(a), format.min_exponent) - format.fraction_bits);
+    const double units =
+        std::floor(std::abs(a) / unit + bits % (1U << dropped) * power_of_two(-dropped));
+    return std::copysign(static_cast<float>(units * unit), a);
+  };
+  return build.map_each(round, value, random);
+}
+
 /// Gives `value` the width in which a result of `type` is computed.
 Slot with_width_for(Builder& build, Slot value, Elem type, Rounding rounding) {
   if (value.is_wide == (type == f64)) return value;
@@ -123,6 +137,7 @@ void decode_cvt(Instruction& in) {
                                                     : in.take_any({"rni", "rzi", "rmi", "rpi"});
   const bool flushes = in.take("ftz"), saturates = in.take("sat");
   const bool rectifies = to != f64 && in.take("relu");
+  const bool by_chance = from == f32 && is_half(to.elem) && to.count == 2 && in.take("rs");
   const auto number = [&](int index) {
     Slot value;
     if (is_int(from.elem)) {
@@ -132,6 +147,9 @@ void decode_cvt(Instruction& in) {
       value = in.source(from.count < to.count ? 2 - index : 1, container(from));
       value = unpacked(build, value, from, from.count > 1 ? index : 0);
       if (flushes && from == f32) value = flushed(build, value, f32);
+      if (by_chance)
+        value = rounded_by_chance(build, value, to.elem,
+                                  build.shift_down(in.source(3, b32), 16 * index));
       if (!integral.empty()) value = to_integral(build, value, integral);
       if (is_int(to.elem)) return to_integer(build, value, to);
       value = with_width_for(build, value, to.elem, how.rounding);

@@ -42,7 +42,7 @@ void decode_matrix(Instruction& in) {
     case Meaning::tensor_store: return decode_tensor_transfer(matrix);
     case Meaning::tensor_copy: return decode_tensor_copy(matrix);
     case Meaning::tensor_matmul: return decode_tensor_product(matrix);
-    default: in.not_covered();
+    case Meaning::tensor_shift: return decode_tensor_shift(matrix);
   }
 }
 

@@ -13,7 +13,6 @@ using enum Elem;
 constexpr int64_t largest_count = (1 << 20) - 1;
 
 std::pair<Block*, uint32_t> locate(Warp& warp, int lane, uint64_t address, Space space) {
-  static constexpr Space only_shared[] = {Space::shared};
   Memory memory(warp, space);
   memory.limit_to(only_shared);
   const uint64_t offset = memory.reach(lane, address, 8, 8, true);
@@ -46,7 +45,10 @@ void decode_init(Instruction& in) {
                                    expected));
       }
       Mbarrier& barrier = block->mbarriers[offset];
-      barrier = {.expected = expected, .pending = expected, .copies = barrier.copies};
+      barrier = {.expected = expected,
+                 .pending = expected,
+                 .initialised = {warp.time, warp.agent, 0, warp.step->site},
+                 .copies = barrier.copies};
       ++warp.cluster->changes;
     }
   });
@@ -146,6 +148,14 @@ MbarrierUse::MbarrierUse(Warp& warp, int lane, uint64_t address, Space space)
                   offset, block->position));
   }
   barrier_ = &found->second;
+  const Stamp first = barrier_->initialised;
+  if (first.agent != warp.agent && first.time > warp.known.of(first.agent) &&
+      warp.cluster->grid.options.check_races) {
+    warp.fault(lane, "race on an mbarrier: no barrier orders this use after its initialisation",
+               {warp.program->quote(first.site,
+                                    formatted("that is in {}, at",
+                                              warp.cluster->agent(first.agent).owner->name()))});
+  }
 }
 
 void MbarrierUse::arrive(uint64_t count) const {

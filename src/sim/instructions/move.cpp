@@ -1,6 +1,7 @@
 // Moves between registers and memory, and conversions of addresses.
 #include "sim/instructions/instructions.h"
 #include "sim/machine/address_map.h"
+#include "support/text.h"
 
 namespace warpmat::sim {
 namespace {
@@ -58,19 +59,13 @@ struct Transfer {
 template <class T, int count>
 struct Load : Transfer {
   void operator()(Warp& warp) const {
-    Memory memory(warp, address.space);
+    Places places;
+    Memory(warp, address.space).read(address, warp.active, count * sizeof(T), places);
     std::array<Stored<T>*, count> rows;
     for (int i = 0; i < count; ++i) rows[i] = warp.row<Stored<T>>(slots[i]);
-    // A kernel's parameter is the same for every lane, and is looked up once.
-    const bool is_common = address.space == Space::param && address.base.is_constant &&
-                           address.offset >= parameter_start;
-    const std::byte* from = nullptr;
     for (const int lane : LanesOf{warp.active}) {
-      if (from == nullptr || !is_common) {
-        from = memory.read(lane, address.in(warp, lane), count * sizeof(T));
-      }
       std::array<T, count> values;
-      std::memcpy(&values, from, sizeof values);
+      std::memcpy(&values, places[lane], sizeof values);
       for (int i = 0; i < count; ++i) rows[i][lane] = values[i];
     }
   }
@@ -79,13 +74,16 @@ struct Load : Transfer {
 template <class T, int count>
 struct Store : Transfer {
   void operator()(Warp& warp) const {
-    Memory memory(warp, address.space);
-    ++warp.cluster->changes;
+    std::array<const Stored<T>*, count> rows;
+    for (int i = 0; i < count; ++i) rows[i] = warp.row<Stored<T>>(slots[i]);
+    std::array<std::array<T, count>, most_lanes> values;
+    Places places;
     for (const int lane : LanesOf{warp.active}) {
-      std::array<T, count> values;
-      for (int i = 0; i < count; ++i) values[i] = warp.row<Stored<T>>(slots[i])[lane];
-      memory.write(lane, address.in(warp, lane), &values, sizeof values);
+      for (int i = 0; i < count; ++i) values[lane][i] = rows[i][lane];
+      places[lane] = reinterpret_cast<const std::byte*>(&values[lane]);
     }
+    Memory(warp, address.space).write<count * sizeof(T)>(address, warp.active, places);
+    ++warp.cluster->changes;
   }
 };
 
@@ -135,6 +133,28 @@ void decode_transfer(Instruction& in) {
     case 64: return emit_transfer<Access, uint64_t>(in, transfer, registers, is_strong);
     default: in.not_covered();
   }
+}
+
+void decode_zero_fill(Instruction& in) {
+  in.take("weak");
+  if (in.immediate(in.operand(2)) != 0) in.reject(in.operand(2).at, "st.bulk writes only zeros");
+  const Symbol* size = in.find(in.operand(1));
+  in.build.emit(
+      [address = in.address(0, in.take_space()),
+       bytes = in.source(1, size != nullptr && size->index == 32 ? u32 : u64)](Warp& warp) {
+        constexpr uint64_t zero = 0;
+        Memory memory(warp, address.space);
+        memory.limit_to(only_shared);
+        ++warp.cluster->changes;
+        for (const int lane : LanesOf{warp.active}) {
+          const uint64_t count = warp.get(bytes, lane);
+          if (count % sizeof zero != 0)
+            warp.fault(lane, formatted("st.bulk writes a multiple of 8 bytes, not {}", count));
+          for (uint64_t done = 0; done < count; done += sizeof zero) {
+            memory.write(lane, address.in(warp, lane) + done, &zero, sizeof zero);
+          }
+        }
+      });
 }
 
 void decode_cvta(Instruction& in) {
@@ -190,6 +210,7 @@ constexpr Opcode opcodes[] = {
     {"ld", decode_transfer<Load>},
     {"ldu", decode_transfer<Load>},
     {"st", decode_transfer<Store>},
+    {"st.bulk", decode_zero_fill},
     {"cvta", decode_cvta},
     {"isspacep", decode_isspacep},
     {"mapa", decode_rank},

@@ -13,10 +13,23 @@ namespace {
 using enum Elem;
 using Values = Exchange::Values;
 
+/// Calls `visit(lane)`, in a loop that vectorises if the lanes are a whole warp.
+template <class Visit>
+[[gnu::always_inline]] inline void for_each_lane(Mask lanes, Visit visit) {
+  if (lanes == first_lanes(32)) {
+#pragma omp simd
+    for (int lane = 0; lane < 32; ++lane) visit(lane);
+  } else {
+    for (const int lane : LanesOf{lanes}) visit(lane);
+  }
+}
+
 void read_operands(const Warp& warp, const Exchange& exchange, Mask lanes, Values& values) {
   const auto read = [&](const std::optional<Slot>& slot, auto& into) {
     if (!slot) return;
-    for (const int lane : LanesOf{lanes}) into[lane] = warp.get(*slot, lane);
+    with_unsigned(slot->is_wide, [&]<class T>(T) {
+      for_each_lane(lanes, [&, row = warp.row<T>(*slot)](int lane) { into[lane] = row[lane]; });
+    });
   };
   read(exchange.members, values.members);
   read(exchange.a, values.a);
@@ -27,7 +40,7 @@ void read_operands(const Warp& warp, const Exchange& exchange, Mask lanes, Value
 void write_results(const Warp& warp, const Exchange& exchange, Mask lanes, const Values& values) {
   const auto write = [&](const std::optional<Slot>& slot, const auto& from) {
     if (!slot) return;
-    for (const int lane : LanesOf{lanes}) warp.row(*slot)[lane] = from[lane];
+    for_each_lane(lanes, [&, row = warp.row(*slot)](int lane) { row[lane] = from[lane]; });
   };
   write(exchange.result, values.result);
   write(exchange.predicate, values.predicate);
@@ -39,9 +52,9 @@ Mask ready_lanes(const Warp& warp, Mask present, const Values& values) {
   for (Mask rest = present; rest != 0;) {
     const int first = std::countr_zero(rest);
     const uint32_t members = values.members[first];
-    Mask agreeing = 0;
+    uint32_t agreeing = 0;
     for (const int lane : LanesOf{rest})
-      agreeing |= values.members[lane] == members ? lane_bit(lane) : 0;
+      agreeing |= values.members[lane] == members ? 1U << lane : 0;
     if (const Mask outsiders = agreeing & ~Mask{members}; outsiders != 0) {
       warp.fault(
           std::countr_zero(outsiders),
@@ -66,6 +79,30 @@ void take_results(Instruction& in, Exchange& exchange) {
   if (predicate != nullptr) exchange.predicate = in.result(*predicate, pred);
 }
 
+/// `mode` is the first letter of up, down, bfly or idx.
+template <char mode>
+[[gnu::always_inline]] inline void shuffle_lanes(Warp& /*warp*/, Mask lanes, Values& values) {
+  std::array<int, 32> sources;
+  for_each_lane(lanes, [&](int lane) {
+    const auto b = static_cast<int>(values.b[lane] % 32),
+               c = static_cast<int>(values.c[lane] % 0x2000);
+    const int segment = c >> 8, start = lane & segment, limit = start | (c & 31 & ~segment);
+    const int from = mode == 'u'   ? lane - b
+                     : mode == 'd' ? lane + b
+                     : mode == 'b' ? lane ^ b
+                                   : start | (b & ~segment);
+    const bool is_inside = mode == 'u' ? from >= limit : from <= limit;
+    // What a lane that takes no part would give is undefined.
+    const bool takes_part = (static_cast<uint32_t>(lanes) >> (from & 31) & 1) != 0;
+    sources[lane] = is_inside && takes_part ? from : lane;
+    values.predicate[lane] = is_inside ? 1 : 0;
+  });
+  for (const int lane : LanesOf{lanes}) values.result[lane] = values.a[sources[lane]];
+}
+
+template <char mode>
+constexpr auto shuffler = compiled_for<shuffle_lanes<mode>, Warp&, Mask, Values&>;
+
 void decode_shfl(Instruction& in) {
   Exchange shuffle = synchronising(in);
   const char mode = in.take_one({"up", "down", "bfly", "idx"})[0];
@@ -73,21 +110,11 @@ void decode_shfl(Instruction& in) {
   shuffle.b = in.source(2, b32);
   shuffle.c = in.source(3, b32);
   take_results(in, shuffle);
-  shuffle.trade = [mode](Warp&, Mask lanes, Values& values) {
-    for (const int lane : LanesOf{lanes}) {
-      const auto b = static_cast<int>(values.b[lane] % 32),
-                 c = static_cast<int>(values.c[lane] % 0x2000);
-      const int segment = c >> 8, start = lane & segment, limit = start | (c % 32 & ~segment);
-      const int from = mode == 'u'   ? lane - b
-                       : mode == 'd' ? lane + b
-                       : mode == 'b' ? lane ^ b
-                                     : start | (b & ~segment);
-      const bool is_inside = mode == 'u' ? from >= limit : from <= limit;
-      // What a lane that takes no part would give is undefined.
-      values.result[lane] = values.a[is_inside && has_lane(lanes, from) ? from : lane];
-      values.predicate[lane] = is_inside ? 1 : 0;
-    }
-  };
+  const HostVectors vectors = in.build.vectors;
+  shuffle.trade = mode == 'u'   ? shuffler<'u'>(vectors)
+                  : mode == 'd' ? shuffler<'d'>(vectors)
+                  : mode == 'b' ? shuffler<'b'>(vectors)
+                                : shuffler<'i'>(vectors);
   in.build.emit(std::move(shuffle), Flow::control);
 }
 

@@ -21,23 +21,28 @@ void Block::settle_barrier(int id) {
   Barrier& barrier = barriers[id];
   if (barrier.arrived == 0) return;
   if (barrier.arrived < (barrier.expected > 0 ? barrier.expected : living_warps)) return;
+  int released = 0;
   for (Warp& warp : warps) {
     if (warp.barrier != id) continue;
-    warp.barrier = -1;
+    ++released;
+    warp.barrier = Warp::no_barrier;
     warp.barrier_votes = barrier.votes;
     warp.barrier_voters = barrier.voters;
     warp.acquire(barrier.known);
     if (barrier.expected == 0) warp.acquire(exited);
   }
+  const bool is_alone = warps.front().cluster->blocks.size() == 1;
+  if (is_alone && released == living_warps) shadow.synchronise(barrier.known);
   barrier.arrived = 0;
   barrier.votes = barrier.voters = 0;
   barrier.known.clear();
 }
 
-Cluster::Cluster(Grid& whole)
+Cluster::Cluster(Grid& whole, int thread)
     : grid(whole),
       blocks(grid.launch.cluster.count()),
-      counts(grid.options.stats ? grid.program.sites.size() : 0) {
+      counts(grid.options.stats ? grid.program.sites.size() : 0),
+      thread_(thread) {
   const int lanes = grid.program.target.wave;
   for (Block& block : blocks) {
     block.rank = &block - blocks.data();
@@ -64,6 +69,7 @@ void Cluster::start() {
   start_time = now_;
   agents_.clear();
   strong_accesses.clear();
+  fenced.clear();
   barrier = {};
   barrier.expected = size.count() * grid.launch.block.count();
   for (Block& block : blocks) {
@@ -71,6 +77,7 @@ void Cluster::start() {
     block.position = {position.x * size.x + within.x, position.y * size.y + within.y,
                       position.z * size.z + within.z};
     std::ranges::fill(block.shared, unwritten);
+    block.shadow.restart();
     block.living_warps = static_cast<int>(block.warps.size());
     for (Barrier& named : block.barriers) {
       if (named.arrived > 0) named = {};
@@ -114,7 +121,7 @@ bool Cluster::take_turns() {
   bool any_left = false;
   for (Block& block : blocks) {
     for (Warp& warp : block.warps) {
-      if (warp.alive != 0 && warp.barrier < 0) warp.take_turn();
+      if (warp.alive != 0 && warp.barrier == Warp::no_barrier) warp.take_turn();
       any_left |= warp.alive != 0;
     }
   }
@@ -147,6 +154,11 @@ void Cluster::fail_stuck(const std::string& message, std::vector<Note> notes) {
 
 void Cluster::wait_for_earlier() {
   if (!std::exchange(is_oldest_, true)) grid.wait_until_oldest(number_);
+}
+
+Footprint* Cluster::footprint(size_t allocation, bool writes) {
+  if (!grid.speculation) return nullptr;
+  return &grid.speculation->footprint(allocation, {thread_, writes, is_oldest_});
 }
 
 void Cluster::settle_barrier() {

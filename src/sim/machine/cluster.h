@@ -23,6 +23,7 @@ struct Mbarrier {
   int expected = 0, pending = 0;
   int64_t pending_bytes = 0;
   uint32_t phase = 0;
+  Stamp initialised;
   Clock arriving, completed;
   std::optional<Agent> copies;  ///< stands for the bulk copies that complete on it
 };
@@ -56,7 +57,7 @@ struct Block {
 /// another.
 class Cluster {
  public:
-  explicit Cluster(Grid& whole);
+  Cluster(Grid& whole, int thread);
 
   /// Runs the cluster that comes `number`th in the grid to its end.
   void run(uint64_t number);
@@ -65,7 +66,11 @@ class Cluster {
   /// first, so that the result is that of running them in order.
   void wait_for_earlier();
 
+  /// Where to note accesses to an allocation. Null if only one host thread runs.
+  Footprint* footprint(size_t allocation, bool writes);
+
   Time tick();
+  /// The cluster's warps are the first agents.
   Agent new_agent(AgentKind kind, const Warp& owner);
   struct AgentInfo {
     AgentKind kind;
@@ -78,6 +83,7 @@ class Cluster {
   Dim3 position;
   Time start_time = 0;
   Clock strong_accesses;  ///< atomics and volatile accesses order whatever came before them
+  Clock fenced;           ///< what a fence.proxy.async has followed
 
   /// barrier.cluster
   struct {
@@ -99,6 +105,7 @@ class Cluster {
   std::string state() const;
   [[noreturn]] void fail_stuck(const std::string& message, std::vector<Note> notes);
 
+  int thread_;
   uint64_t number_ = 0;
   bool is_oldest_ = false;
   Time now_ = 0;

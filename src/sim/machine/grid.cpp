@@ -68,22 +68,30 @@ void Grid::write_parameter(size_t index, size_t offset, const LaunchArgument& ar
   }
 }
 
-RunReport Grid::run() {
+std::optional<RunReport> Grid::run(int most_threads) {
   const auto workers = static_cast<int>(
-      std::min<uint64_t>(options.threads > 0 ? options.threads : usable_cores(), clusters.count()));
+      std::min<uint64_t>(most_threads > 0 ? most_threads : usable_cores(), clusters.count()));
+  if (workers > 1) speculation.emplace(allocations, workers);
   // Tiny blocks are handed out in batches, so that the threads do not queue for them.
   batch_ = std::clamp<uint64_t>(clusters.count() / workers / 256, 1, 64);
   {
     std::vector<std::jthread> threads;
     try {
-      for (int i = 0; i < workers; ++i) threads.emplace_back([this] { work(); });
+      for (int i = 0; i < workers; ++i) threads.emplace_back([this, i] { work(i); });
     } catch (const std::system_error& error) {
       if (threads.empty()) fail({}, "cannot start a thread: {}", error.what());
     }
     watch(static_cast<int>(threads.size()));
   }
+  if (speculation && !is_stopped_ && speculation->has_failed()) {
+    speculation->undo();
+    return std::nullopt;
+  }
   if (failure_) std::rethrow_exception(failure_);
+  return report();
+}
 
+RunReport Grid::report() {
   RunReport report{.device = "the simulator", .instructions = instructions_};
   notes_.erase("");
   report.notes.assign(notes_.begin(), notes_.end());
@@ -111,14 +119,15 @@ void Grid::watch(int workers) {
         fail({}, "the run was stopped");
       }
     } catch (...) {
+      is_stopped_ = true;
       record_failure(0, std::current_exception());
     }
   }
 }
 
-void Grid::work() {
+void Grid::work(int thread) {
   try {
-    Cluster cluster(*this);
+    Cluster cluster(*this, thread);
     run_clusters(cluster);
     const std::lock_guard lock(mutex_);
     for (size_t site = 0; site < counts_.size(); ++site) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "sim/machine/program.h"
+#include "sim/machine/speculation.h"
 #include "warpmat/run.h"
 
 namespace warpmat::sim {
@@ -27,7 +28,9 @@ class Grid {
  public:
   Grid(Program& decoded, const Launch& request, const SimulatorOptions& settings);
 
-  RunReport run();
+  /// Nothing if clusters on different threads met in global memory, which is then as it was before.
+  /// With one thread that cannot happen; 0 is one for each core.
+  std::optional<RunReport> run(int most_threads);
 
   /// Each throws `Abandoned` if an earlier cluster has failed or the run was stopped.
   void check_wanted(uint64_t cluster) const;
@@ -45,11 +48,13 @@ class Grid {
   std::vector<std::byte> parameters;
   std::span<std::byte> constant_memory;
   uint32_t dynamic_shared_offset = 0;
+  std::optional<Speculation> speculation;
 
  private:
   void write_parameters();
   void write_parameter(size_t index, size_t offset, const LaunchArgument& argument);
-  void work();
+  void work(int thread);
+  RunReport report();
   void run_clusters(Cluster& cluster);
   void record_failure(uint64_t cluster, std::exception_ptr failure);
   void watch(int workers);
@@ -63,6 +68,7 @@ class Grid {
   std::atomic<uint64_t> wanted_;  ///< clusters from this one on are abandoned
   std::atomic<uint64_t> finished_ = 0;
   int workers_done_ = 0;
+  bool is_stopped_ = false;
   std::exception_ptr failure_;
   uint64_t instructions_ = 0;
   std::map<uint64_t, std::string> printed_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "sim/machine/address_map.h"
+#include "sim/machine/lanewise.h"
+#include "sim/machine/vectors.h"
 #include "support/few.h"
 #include "support/text.h"
 
@@ -54,6 +56,23 @@ std::string name_of(const Region& region, const Warp& warp) {
   return formatted("{} memory", region.space);
 }
 
+/// Gives each lane's offset from `start`, and sets `wrong` for those above `last` or misaligned.
+template <class Word>
+[[gnu::always_inline]] inline void spread(const Word* bases, int lanes, Word start, Word last,
+                                          Word size, uint32_t* offsets, Mask& wrong) {
+#pragma GCC unroll 1
+  for (int first = 0; first < lanes; first += 32, bases += 32, offsets += 32) {
+    uint32_t half = 0;
+#pragma omp simd reduction(| : half)
+    for (int lane = 0; lane < 32; ++lane) {
+      const Word offset = bases[lane] - start;
+      offsets[lane] = offset;
+      half |= bit_of_lane[lane] & (offset > last || (offset & (size - 1)) != 0 ? ~0U : 0);
+    }
+    wrong |= Mask{half} << first;
+  }
+}
+
 /// What the current instruction has touched, for the statistics.
 struct Touch {
   Space space;
@@ -86,11 +105,87 @@ Memory::Memory(Warp& warp, Space space)
   by_.warp.agent = warp.agent;
   by_.warp.site = std::min(warp.step->site, Stamp::unknown_site);
   by_.stamp = by_.warp;
-  by_.known = &warp.known;
+  by_.known = warp.known.times();
   by_.start = warp.cluster->start_time;
   // The lanes of an AMD wave run in lockstep.
   if (vendor_of(warp.program->target.chip) == Vendor::amd) as_whole_warp();
 }
+
+void Memory::through_async_proxy(std::span<const Warp> issuers) {
+  Cluster& cluster = *warp_.cluster;
+  if (!cluster.grid.options.check_races) return;
+  for (const Warp& issuer : issuers) {
+    Clock known = issuer.known;
+    known.advance(issuer.agent, issuer.time);
+    if (&issuer != issuers.data()) known.meet(known_to_proxy_);
+    known_to_proxy_ = std::move(known);
+  }
+  known_to_proxy_.meet(cluster.fenced, cluster.blocks.size() * warp_.block->warps.size());
+  by_.known = known_to_proxy_.times();
+  by_.warp.agent = Stamp::nobody;
+}
+
+bool Memory::reach_together(const Address& address, uint32_t size, bool writes, Spread& at) {
+  if (is_counting_ || at.lanes == 0) return false;
+  const int first = std::countr_zero(at.lanes);
+  enter(first, address.in(warp_, first), size, size, writes);
+  if (region_.space == Space::local) return false;
+
+  Mask wrong = 0;
+  const auto with = [&]<class Word>(Word) {
+    const uint64_t last = std::min<uint64_t>(region_.size - size, UINT32_MAX);
+    compiled_for<spread<Word>, const Word*, int, Word, Word, Word, uint32_t*, Mask&>(
+        warp_.cluster->grid.vectors)(warp_.row<Word>(address.base), warp_.lanes,
+                                     region_.start - address.offset, last, size, at.offsets.data(),
+                                     wrong);
+  };
+  address.base.is_wide ? with(uint64_t{}) : with(uint32_t{});
+  if ((wrong & at.lanes) != 0) return false;
+  if (const Footprint* footprint = footprint_) {
+    for (const int lane : LanesOf{at.lanes}) footprint->add_aligned(at.offsets[lane], size);
+  }
+  return true;
+}
+
+void Memory::read(const Address& address, Mask lanes, uint32_t size, Places& found) {
+  Spread at;
+  at.lanes = lanes;
+  if (!reach_together(address, size, false, at)) {
+    for (const int lane : LanesOf{lanes}) found[lane] = read(lane, address.in(warp_, lane), size);
+    return;
+  }
+  if (shadow_ != nullptr) watch(false, [&] { shadow_->read(at, size, by_); });
+  const std::byte* const bytes = region_.bytes;
+  for (const int lane : LanesOf{lanes}) found[lane] = bytes + at.offsets[lane];
+}
+
+template <uint32_t size>
+void Memory::write(const Address& address, Mask lanes, const Places& from) {
+  Spread at;
+  at.lanes = lanes;
+  if (!reach_together(address, size, true, at)) {
+    for (const int lane : LanesOf{lanes}) write(lane, address.in(warp_, lane), from[lane], size);
+    return;
+  }
+  std::byte* const bytes = region_.bytes;
+  if (shadow_ == nullptr) {
+    for (const int lane : LanesOf{lanes}) std::memcpy(bytes + at.offsets[lane], from[lane], size);
+    return;
+  }
+  Mask changing = 0;
+  for (const int lane : LanesOf{lanes}) {
+    changing |= Mask{std::memcmp(bytes + at.offsets[lane], from[lane], size) != 0} << lane;
+    std::memcpy(bytes + at.offsets[lane], from[lane], size);
+  }
+  watch(true, [&] { shadow_->write(at, size, changing, by_); });
+}
+
+template void Memory::write<1>(const Address&, Mask, const Places&);
+template void Memory::write<2>(const Address&, Mask, const Places&);
+template void Memory::write<4>(const Address&, Mask, const Places&);
+template void Memory::write<8>(const Address&, Mask, const Places&);
+template void Memory::write<16>(const Address&, Mask, const Places&);
+template void Memory::write<32>(const Address&, Mask, const Places&);
 
 uint64_t Memory::enter(int lane, uint64_t address, uint64_t size, uint32_t alignment, bool writes) {
   region_ = region_near(warp_, lane, space_, address);
@@ -124,23 +219,28 @@ uint64_t Memory::enter(int lane, uint64_t address, uint64_t size, uint32_t align
     }
     fault("out-of-bounds", formatted("{}, which has {} bytes", place(), region_.size), notes);
   }
-  if (address % alignment != 0) {
+  if ((address & (alignment - 1)) != 0) {
     fault("misaligned", formatted("{}; the address must be a multiple of {}", place(), alignment));
   }
   const bool is_read_only = one_of(region_.space, Space::constant, Space::param);
   if (writes && is_read_only) fault("illegal", place() + ", which is read-only");
+  if (region_.block != nullptr && region_.block->living_warps == 0) {
+    fault("illegal", place() + ", which has exited");
+  }
 
-  reusable_ = region_.space == Space::local ? 0 : region_.size;
+  footprint_ = region_.space == Space::global
+                   ? warp_.cluster->footprint(allocation_near(address), writes)
+                   : nullptr;
   const bool is_watched = region_.block != nullptr && warp_.cluster->grid.options.check_races;
   shadow_ = is_watched ? &region_.block->shadow : nullptr;
   return offset;
 }
 
-void Memory::fail_race(int lane, uint32_t offset, bool writes, Conflict conflict) const {
-  const Stamp earlier = conflict.earlier;
+void Memory::fail_race(const Conflict& conflict, bool writes) const {
+  const auto [lane, offset, earlier, earlier_wrote] = conflict;
   const auto [kind, owner] = warp_.cluster->agent(earlier.agent);
   const std::string_view verb = writes ? "write" : "read";
-  const std::string_view earlier_verb = conflict.earlier_wrote ? "write" : "read";
+  const std::string_view earlier_verb = earlier_wrote ? "write" : "read";
   std::vector<Note> notes;
   if (earlier.site != Stamp::unknown_site) {
     const std::string by_lane = earlier.lane == Stamp::whole_warp
@@ -150,6 +250,14 @@ void Memory::fail_race(int lane, uint32_t offset, bool writes, Conflict conflict
         earlier.site, formatted("the other is in {}{}, at", owner->name(), by_lane)));
   }
   const std::string place = formatted("at offset {} of {}", offset, name_of(region_, warp_));
+  if (kind == AgentKind::warp && by_.warp.agent == Stamp::nobody &&
+      earlier.time > warp_.cluster->fenced.of(earlier.agent)) {
+    warp_.fault(lane,
+                formatted("race {}: no fence.proxy.async lies between an ordinary write and this "
+                          "asynchronous read",
+                          place),
+                std::move(notes));
+  }
   if (kind == AgentKind::warp) {
     warp_.fault(lane,
                 formatted("race {}: no barrier orders this {} after another thread's {}", place,

@@ -26,8 +26,14 @@ struct Region {
   Block* block = nullptr;        ///< whose shared memory it is
 };
 
-/// One instruction's way into memory. It checks each access for bounds, alignment and races, and
-/// counts it. A size is a power of two up to 32, and is the alignment too.
+inline constexpr Space only_shared[] = {Space::shared};
+
+/// Where in the host's memory each lane's bytes are.
+using Places = std::array<const std::byte*, most_lanes>;
+
+/// One instruction's way into memory, for reading or else for writing. It checks each access for
+/// bounds, alignment and races, and counts it. A size is a power of two up to 32, and is the
+/// alignment too.
 class Memory {
  public:
   Memory(Warp& warp, Space space);
@@ -38,21 +44,25 @@ class Memory {
   }
 
   /// The lanes act as one, so they do not race with each other.
-  void as_whole_warp() { lane_override_ = Stamp::whole_warp; }
+  void as_whole_warp() { by_.warp.lane = Stamp::whole_warp; }
   /// The accesses are made by `agent`, and are complete once its clock has reached `time`.
   void as_agent(Agent agent, Time time) {
     by_.stamp.agent = agent;
     by_.stamp.time = time;
   }
+  /// The reads see only what all of `issuers` know, and an ordinary write only after a
+  /// fence.proxy.async.
+  void through_async_proxy(std::span<const Warp> issuers);
   /// Faults unless addresses lie in these state spaces.
   void limit_to(std::span<const Space> spaces) { allowed_ = spaces; }
 
+  void read(const Address& address, Mask lanes, uint32_t size, Places& found);
+  template <uint32_t size>
+  void write(const Address& address, Mask lanes, const Places& from);
+
   [[gnu::always_inline]] const std::byte* read(int lane, uint64_t address, uint32_t size) {
     const uint64_t offset = reach(lane, address, size, size, false);
-    if (shadow_ != nullptr) {
-      watch(lane, offset, size, false,
-            [&](const auto&... piece) __attribute__((always_inline)) { shadow_->read(piece...); });
-    }
+    if (shadow_ != nullptr) watch(false, [&] { shadow_->read(lane, offset, size, by_); });
     return region_.bytes + offset;
   }
 
@@ -60,10 +70,8 @@ class Memory {
     const uint64_t offset = reach(lane, address, size, size, true);
     std::byte* const to = region_.bytes + offset;
     if (shadow_ != nullptr) {
-      const bool is_new = std::memcmp(to, from, size) != 0;
-      watch(lane, offset, size, true, [&](const auto&... piece) __attribute__((always_inline)) {
-        is_new ? shadow_->write(piece...) : shadow_->rewrite(piece...);
-      });
+      const bool changes = std::memcmp(to, from, size) != 0;
+      watch(true, [&] { shadow_->write(lane, offset, size, changes, by_); });
     }
     std::memcpy(to, from, size);
   }
@@ -71,11 +79,13 @@ class Memory {
   /// Checks bounds and alignment alone, and returns the offset into `region()`.
   [[gnu::always_inline]] uint64_t reach(int lane, uint64_t address, uint64_t size,
                                         uint32_t alignment, bool writes) {
+    if (region_.space == Space::local) move_to_stack(lane);
     uint64_t offset = address - region_.start;
-    if (offset >= reusable_ || size > reusable_ - offset || (address & (alignment - 1)) != 0)
+    if (offset >= region_.size || size > region_.size - offset || (address & (alignment - 1)) != 0)
         [[unlikely]] {
       offset = enter(lane, address, size, alignment, writes);
     }
+    if (footprint_ != nullptr) footprint_->add(offset, size);
     if (is_counting_) [[unlikely]]
       note(offset, size);
     return offset;
@@ -84,30 +94,33 @@ class Memory {
 
  private:
   template <class Check>
-  [[gnu::always_inline]] void watch(int lane, uint32_t offset, uint32_t size, bool writes,
-                                    Check check) {
-    Accessor by = by_;
-    by.stamp.lane = by.warp.lane = lane | lane_override_;
+  [[gnu::always_inline]] void watch(bool writes, Check check) const {
     try {
-      for (uint32_t done = 0; done < size; done += 16)
-        check(offset + done, std::min(size, 16U), by);
+      check();
     } catch (const Conflict& conflict) {
-      fail_race(lane, offset, writes, conflict);
+      fail_race(conflict, writes);
     }
   }
 
+  void move_to_stack(int lane) {
+    region_.bytes = warp_.threads[lane].stack.data();
+    region_.size = warp_.threads[lane].stack.size();
+  }
+
+  /// Checks all lanes at once. False unless they reach rightly into one region that they share.
+  bool reach_together(const Address& address, uint32_t size, bool writes, Spread& at);
   uint64_t enter(int lane, uint64_t address, uint64_t size, uint32_t alignment, bool writes);
-  [[noreturn]] void fail_race(int lane, uint32_t offset, bool writes, Conflict conflict) const;
+  [[noreturn]] void fail_race(const Conflict& conflict, bool writes) const;
   void note(uint64_t offset, uint64_t size);
   void count();
 
   Warp& warp_;
   Space space_;
   Region region_;
-  uint64_t reusable_ = 0;  ///< the size of `region_`, or 0 if each access must look it up anew
   Shadow* shadow_ = nullptr;
+  Footprint* footprint_ = nullptr;
   Accessor by_;
-  int lane_override_ = 0;
+  Clock known_to_proxy_;
   std::span<const Space> allowed_;
   bool is_counting_;
 };

@@ -56,6 +56,33 @@ bool Warp::converge_all() {
   return true;
 }
 
+std::span<Warp> Warp::warpgroup() const {
+  const size_t first = index / in_group * in_group;
+  if (first + in_group > block->warps.size()) {
+    fault(-1, formatted("a warpgroup is {} warps, and the block's size leaves this one fewer",
+                        in_group));
+  }
+  return std::span(block->warps).subspan(first, in_group);
+}
+
+bool Warp::gather_warpgroup() {
+  barrier = in_warpgroup;
+  ++cluster->changes;
+  bool is_last = true;
+  for (const Warp& other : warpgroup()) {
+    const bool has_come = other.barrier == in_warpgroup;
+    if (other.alive == 0 || (has_come && other.step->site != step->site)) {
+      fault(-1, "the warps of a warpgroup must execute this instruction together",
+            {program->quote(other.step->site, formatted("warp {} {} at", other.index,
+                                                        has_come ? "is" : "has exited"))});
+    }
+    is_last &= has_come;
+  }
+  if (!is_last) return false;
+  for (Warp& other : warpgroup()) other.barrier = no_barrier;
+  return true;
+}
+
 void Warp::fail_to_converge() {
   const Path& first = paths_.front();
   step = &program->steps[first.step];
@@ -74,7 +101,7 @@ void Warp::fail_to_converge() {
 bool Warp::pick_path() {
   const auto order = [&](const Path& path) {
     return std::tuple(path.wait != Wait::none, path.defers, -path.depth,
-                      program->sites[program->steps[path.step].site].rank, path.step);
+                      program->steps[path.step].rank, path.step);
   };
   const auto best =
       paths_.size() == 1 ? paths_.begin() : std::ranges::min_element(paths_, {}, order);
@@ -86,6 +113,12 @@ bool Warp::pick_path() {
     for (Path& path : paths_) path.defers = false;
   }
   return true;
+}
+
+[[gnu::always_inline]] inline bool Warp::has_earlier_path(uint32_t rank) const {
+  return std::ranges::any_of(paths_, [&](const Path& path) {
+    return path.depth != running_.depth || program->steps[path.step].rank <= rank;
+  });
 }
 
 [[gnu::always_inline]] inline void Warp::run_path(Warp& warp) {
@@ -118,7 +151,7 @@ bool Warp::pick_path() {
     }
     if (step->flow == Flow::join) {
       ++step;
-      if (warp.paths_.empty()) continue;
+      if (!warp.has_earlier_path(step[-1].rank)) continue;
       executed += step->site - first_site;
       leave(lanes, step);
       break;
@@ -130,13 +163,15 @@ bool Warp::pick_path() {
     executed += step->site - first_site + 1;
     const Step* const target = steps + step->target;
     --warp.jumps_left_;
-    if (active != lanes || warp.jumps_left_ <= 0 || warp.polls_ >= polls_of_a_spin) {
-      const bool spins = warp.polls_ >= polls_of_a_spin && target <= step;
-      leave(lanes & ~active, step + 1);
+    const bool spins = warp.polls_ >= polls_of_a_spin && target <= step;
+    const bool may_go_first = active == lanes || target->rank <= step->rank;
+    if (active != lanes) leave(lanes & ~active, step + 1);
+    if (!may_go_first || spins || warp.jumps_left_ <= 0) {
       warp.divert({active, step->target, warp.running_.depth, Wait::none, spins});
       if (spins) warp.polls_ = warp.jumps_left_ = 0;
       break;
     }
+    lanes = active;
     step = target;
     first_site = step->site;
   }
@@ -151,7 +186,8 @@ void Warp::take_turn() {
     divert(woken);
   }
   const auto run = compiled_for<run_path, Warp&>(cluster->grid.vectors);
-  for (jumps_left_ = jumps_in_turn; jumps_left_ > 0 && barrier < 0 && pick_path(); --jumps_left_)
+  for (jumps_left_ = jumps_in_turn; jumps_left_ > 0 && barrier == no_barrier && pick_path();
+       --jumps_left_)
     run(*this);
   const auto waits_for_lanes = [](const Path& path) { return path.wait == Wait::for_lanes; };
   if (alive != 0 && std::ranges::all_of(paths_, waits_for_lanes)) fail_to_converge();

@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "sim/machine/lanes.h"
 #include "sim/read/module.h"
 #include "target/target.h"
 
@@ -14,10 +15,6 @@
 namespace warpmat::sim {
 
 class Warp;
-
-/// A bit for each lane.
-using Mask = uint64_t;
-inline constexpr int most_lanes = 64;
 
 /// Where a value is kept: a row with 32 bits for each lane, or 64 if it is wide. A narrower value
 /// sits in the low bits, and those above it mean nothing. A predicate is 0 or 1.
@@ -43,6 +40,7 @@ struct Step {
   const void* state = nullptr;
   uint32_t site = 0;    ///< index into `Program::sites`
   uint32_t target = 0;  ///< of a branch
+  uint32_t rank = 0;    ///< of lanes that have parted, those at the lowest rank go first
   Slot predicate;
   Guard guard = Guard::none;
   Flow flow = Flow::plain;
@@ -52,7 +50,6 @@ struct Step {
 struct Site {
   const Statement* statement = nullptr;
   uint32_t first_step = 0;
-  uint32_t rank = 0;  ///< of lanes that have parted, those at the lowest rank go first
 };
 
 /// A parameter or a result of a call: in a register, or else in the frame.

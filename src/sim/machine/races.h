@@ -1,8 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
+
+#include "sim/machine/lanes.h"
 
 // Finds races on shared memory with vector clocks. An agent is a warp, or a unit that works behind
 // its back. Each access leaves a stamp, and must know of the stamps that it conflicts with.
@@ -17,8 +21,13 @@ enum class AgentKind : uint8_t { warp, copy, bulk_copy, wgmma, tensor_core };
 class Clock {
  public:
   Time of(Agent agent) const { return agent < times_.size() ? times_[agent] : 0; }
+  std::span<const Time> times() const { return times_; }
+  bool covers(const Clock& other) const;
+
   void advance(Agent agent, Time time);
   void join(const Clock& other);
+  /// Forgets what `other` does not know, of the first `agents`.
+  void meet(const Clock& other, size_t agents = SIZE_MAX);
   void clear() { times_.clear(); }
 
  private:
@@ -28,7 +37,7 @@ class Clock {
 struct Stamp {
   /// For an access that the lanes of a warp make as one.
   static constexpr int whole_warp = 63;
-  static constexpr int most_agents = 1024;
+  static constexpr int most_agents = 1023, nobody = most_agents;
   static constexpr uint32_t unknown_site = 0xffff;
 
   uint64_t time : 32 = 0;
@@ -41,57 +50,57 @@ struct Stamp {
 struct Accessor {
   Stamp stamp;  ///< what the access leaves behind
   Stamp warp;   ///< what the warp that issued it would leave now
-  const Clock* known = nullptr;
+  std::span<const Time> known;
   Time start = 0;  ///< stamps up to this are of earlier blocks
 
+  bool is_asynchronous() const { return stamp.agent != warp.agent; }
+
+  [[gnu::always_inline]] Accessor in_lane(int lane) const {
+    Accessor one = *this;
+    one.stamp.lane = one.warp.lane = warp.lane | lane;
+    return one;
+  }
+
   [[gnu::always_inline]] bool follows(Stamp earlier) const {
+    if (earlier.agent < known.size() && earlier.time <= known[earlier.agent]) return true;
     if (earlier.time <= start) return true;
-    if (earlier.agent != warp.agent) return earlier.time <= known->of(earlier.agent);
-    return earlier.time != warp.time || earlier.lane == warp.lane ||
-           earlier.lane == Stamp::whole_warp || warp.lane == Stamp::whole_warp;
+    return earlier.agent == warp.agent &&
+           (earlier.time != warp.time || earlier.lane == warp.lane ||
+            earlier.lane == Stamp::whole_warp || warp.lane == Stamp::whole_warp);
   }
 };
 
 struct Conflict {
+  int lane;
+  uint32_t offset;
   Stamp earlier;
   bool earlier_wrote;
 };
 
-/// The history of one block's shared memory. Accesses are aligned and of 1 to 16 bytes. A chunk of
-/// 16 has one cell until a narrower access splits it, which keeps tile traffic cheap.
+/// Where some lanes reach into one stretch of memory.
+struct Spread {
+  Mask lanes;
+  std::array<uint32_t, most_lanes> offsets;
+};
+
+/// The history of one block's shared memory: for each place, its last write and the last reads by
+/// two agents. A chunk of 16 bytes has one cell until a narrower access splits it, which keeps tile
+/// traffic cheap.
 class Shadow {
  public:
   void resize(size_t bytes);
+  /// Prepares for another block. The stamps stay, since times only grow.
+  void restart();
 
-  /// Each throws a `Conflict` if the access is a race.
-  [[gnu::always_inline]] void read(uint32_t offset, uint32_t size, const Accessor& by) {
-    visit(offset, size, [&](Cell& cell) {
-      if (!by.follows(cell.write)) throw Conflict{cell.write, true};
-      if (cell.read.agent != by.stamp.agent) cell.other_read = cell.read;
-      cell.read = by.stamp;
-    });
-  }
+  // Accesses are aligned, and of 1 to 32 bytes. Each throws a `Conflict` if it is a race. A lane
+  // whose write changes nothing races with no other write.
+  void read(int lane, uint32_t offset, uint32_t size, const Accessor& by);
+  void read(const Spread& at, uint32_t size, const Accessor& by);
+  void write(int lane, uint32_t offset, uint32_t size, bool changes, const Accessor& by);
+  void write(const Spread& at, uint32_t size, Mask changing, const Accessor& by);
 
-  [[gnu::always_inline]] void write(uint32_t offset, uint32_t size, const Accessor& by) {
-    visit(offset, size, [&](Cell& cell) {
-      if (!by.follows(cell.write)) throw Conflict{cell.write, true};
-      if (!by.follows(cell.read)) throw Conflict{cell.read, false};
-      if (!by.follows(cell.other_read)) throw Conflict{cell.other_read, false};
-      cell = {.write = by.stamp};
-    });
-    if (size == chunk_bytes && grains_[offset / chunk_bytes] != chunk_bytes) {
-      grains_[offset / chunk_bytes] = chunk_bytes;
-      whole_[offset / chunk_bytes] = {.write = by.stamp};
-    }
-  }
-
-  /// A write of the value that is already there. It races with nothing, and whoever reads the value
-  /// may have it from either writer.
-  void rewrite(uint32_t offset, uint32_t size, const Accessor& by) {
-    visit(offset, size, [&](Cell& cell) {
-      if (!by.follows(cell.write)) cell.write = {};
-    });
-  }
+  /// Every warp that can reach this memory has met at a barrier, and now knows `known`.
+  void synchronise(const Clock& known);
 
  private:
   static constexpr uint32_t chunk_bytes = 16;
@@ -100,15 +109,17 @@ class Shadow {
     Stamp write, read, other_read;
   };
 
+  struct DeferredRead {
+    Spread at;
+    uint32_t size;
+    Accessor by;
+  };
+
   template <class Visitor>
-  [[gnu::always_inline]] void visit(uint32_t offset, uint32_t size, Visitor visitor) {
-    const uint32_t chunk = offset / chunk_bytes;
-    if (size < grains_[chunk]) split(chunk, size);
-    const uint32_t grain = grains_[chunk];
-    for (uint32_t at = offset; at < offset + size; at += grain) {
-      visitor(grain == chunk_bytes ? whole_[chunk] : piece(at));
-    }
-  }
+  void visit(uint32_t offset, uint32_t size, Visitor visitor);
+  void read_cells(int lane, uint32_t offset, uint32_t size, const Accessor& by);
+  void write_cells(int lane, uint32_t offset, uint32_t size, bool changes, const Accessor& by);
+  void prepare_write(Stamp stamp);
 
   /// Cells of words lie together, since few kernels go below them.
   Cell& piece(uint32_t offset) { return pieces_[offset % 4][offset / 4]; }
@@ -116,7 +127,13 @@ class Shadow {
 
   std::vector<uint8_t> grains_;
   std::vector<Cell> whole_;
-  std::vector<Cell> pieces_[4];
+  std::array<std::vector<Cell>, 4> pieces_;
+
+  // From a barrier that follows every write until the next write, no read can race. Reads are then
+  // only listed, and leave no stamps at all if another barrier comes first.
+  Clock writes_;
+  bool is_settled_ = false;
+  std::vector<DeferredRead> deferred_;
 };
 
 }  // namespace warpmat::sim

@@ -1,6 +1,7 @@
 #include "sim/machine/warp.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "sim/machine/address_map.h"
 #include "sim/machine/cluster.h"
@@ -29,7 +30,10 @@ void Warp::fault(int lane, const std::string& message, std::vector<Note> notes) 
 
 uint64_t Warp::uniform(Slot slot, std::string_view what) const {
   const uint64_t value = get(slot, first_active());
-  if (slot.is_constant) return value;
+  // Where every lane has the same, the row equals itself moved along by one.
+  const size_t each = slot.is_wide ? 8 : 4;
+  const std::byte* const bytes = row<std::byte>(slot);
+  if (slot.is_constant || std::memcmp(bytes, bytes + each, (lanes - 1) * each) == 0) return value;
   for (const int lane : LanesOf{active}) {
     if (get(slot, lane) == value) continue;
     fault(lane,
@@ -40,24 +44,36 @@ uint64_t Warp::uniform(Slot slot, std::string_view what) const {
   return value;
 }
 
+void Warp::set_presets() {
+  size_t kept = 0;
+  for (const Preset& preset : program->presets) {
+    if (preset.varies_by_lane) {
+      for (int lane = 0; lane_presets_.size() < kept + lanes; ++lane) {
+        lane_presets_.push_back(preset.value(*this, lane));
+      }
+      std::copy_n(&lane_presets_[kept], lanes, row(preset.slot));
+      kept += lanes;
+    } else if (preset.slot.is_wide) {
+      std::fill_n(row<uint64_t>(preset.slot), lanes, preset.value(*this, 0));
+    } else {
+      std::fill_n(row(preset.slot), lanes, preset.value(*this, 0));
+    }
+  }
+}
+
 void Warp::start() {
   const Routine& kernel = program->routines.front();
   alive = first_lanes(
       std::min(lanes, static_cast<int>(cluster->grid.launch.block.count()) - index * lanes));
   paths_.assign(1, {.lanes = alive});
   polls_ = 0;
-  barrier = -1;
+  barrier = no_barrier;
   cluster_phase = 0;
 
   registers_.assign_zeros(program->register_bytes);
   files_[0] = registers_.data();
   files_[1] = const_cast<std::byte*>(program->constants.data());
-  for (const Preset& preset : program->presets) {
-    const uint64_t common = preset.value(*this, 0);
-    for (int lane = 0; lane < lanes; ++lane) {
-      set(preset.slot, lane, preset.varies_by_lane ? preset.value(*this, lane) : common);
-    }
-  }
+  set_presets();
   if (threads.empty() || kernel.frame_bytes > 0 || program->routines.size() > 1 ||
       program->grows_stack) {
     threads.resize(lanes);

@@ -13,21 +13,6 @@ struct Block;
 class Cluster;
 struct Exchange;
 
-/// The lanes of a mask, lowest first: `for (int lane : LanesOf{mask})`.
-struct LanesOf {
-  Mask rest;
-
-  LanesOf begin() const { return *this; }
-  static LanesOf end() { return {0}; }
-  int operator*() const { return std::countr_zero(rest); }
-  void operator++() { rest &= rest - 1; }
-  bool operator==(const LanesOf&) const = default;
-};
-
-constexpr Mask lane_bit(int lane) { return Mask{1} << lane; }
-constexpr bool has_lane(Mask mask, int lane) { return (mask >> lane & 1) != 0; }
-constexpr Mask first_lanes(int count) { return count >= 64 ? ~Mask{0} : lane_bit(count) - 1; }
-
 /// "lanes 0-3, 8"
 std::string lanes_in_words(Mask lanes);
 
@@ -79,6 +64,8 @@ struct AsyncQueue {
 
 class Warp {
  public:
+  static constexpr int in_group = 4;  ///< warps in a warpgroup
+
   // What a step works with.
   Mask active = 0;  ///< the lanes that execute it
   Mask alive = 0;   ///< those that have not exited
@@ -123,6 +110,14 @@ class Warp {
   bool converge();
   /// The same for an instruction that no lane may have exited before.
   bool converge_all();
+  /// Whether this is the last warp of its warpgroup to come to this step, and acts for all four.
+  /// The others are held at the next step until then.
+  bool gather_warpgroup();
+  std::span<Warp> warpgroup() const;
+  /// Stalls while the warp is held at a barrier.
+  void hold() {
+    if (barrier != no_barrier) stall();
+  }
   /// Notes a read of memory that another thread may be about to change.
   void poll() { ++polls_; }
   std::vector<Path>& other_paths() { return paths_; }
@@ -153,13 +148,17 @@ class Warp {
   std::vector<Thread> threads;
 
   /// The barrier at which the warp waits, and what it has yet to learn from it.
-  int barrier = -1;
+  static constexpr int no_barrier = -1, in_warpgroup = 16;
+  int barrier = no_barrier;
   uint32_t barrier_votes = 0, barrier_voters = 0;
   uint64_t cluster_phase = 0;
 
  private:
   static void run_path(Warp& warp);
   bool pick_path();
+  /// Whether another path should run before one that is at `rank`, or may join it there.
+  bool has_earlier_path(uint32_t rank) const;
+  void set_presets();
   [[noreturn]] void fail_to_converge();
 
   std::byte* files_[2] = {};
@@ -167,6 +166,7 @@ class Warp {
   std::vector<Path> paths_;
   int jumps_left_ = 0, polls_ = 0;
   Rows registers_;
+  std::vector<uint32_t> lane_presets_;  ///< the same in every block, so computed once
   std::array<AsyncQueue, 5> queues_;
 };
 

@@ -11,8 +11,6 @@ namespace {
 
 using catalog::Place;
 
-constexpr int warpgroup = 4;
-
 /// How to get the factors of a scaled product, for each value of the two operands that select them.
 struct Scales {
   std::map<std::pair<int, int>, Rearrangement> by_byte_and_thread;
@@ -23,6 +21,10 @@ struct SignChange {
   size_t word;
   uint32_t keep, flip;
 };
+
+void change_signs(std::span<const SignChange> changes, uint32_t* words) {
+  for (const auto [word, keep, flip] : changes) words[word] = (words[word] & keep) ^ flip;
+}
 
 struct Plan {
   Product product;
@@ -39,7 +41,7 @@ struct Plan {
 class Planner {
  public:
   explicit Planner(const MatrixInstruction& matrix) : matrix_(matrix), shape_(matrix.form.shape) {
-    if (matrix.form.meaning == catalog::Meaning::async_matmul) shape_.m /= warpgroup;
+    if (matrix.form.meaning == catalog::Meaning::async_matmul) shape_.m /= Warp::in_group;
     row_tiles_ = (shape_.m + panel_rows - 1) / panel_rows;
   }
 
@@ -182,26 +184,67 @@ struct ProductStep {
 
   void operator()(Warp& warp) const {
     if (!warp.converge_all()) return;
-    struct A;
     struct B;
+    uint32_t* const b_words = scratch<B>(plan.blocks * plan.b_words);
+    if (!shared_b) {
+      plan.b(warp, b, b_words);
+      change_signs(plan.b_signs, b_words);
+      compute(warp, b_words);
+    } else if (warp.gather_warpgroup()) {
+      issue_for_warpgroup(warp, b_words);
+    }
+  }
+
+  /// The four warps share B and one agent, so a wait by any of them is for the whole product.
+  void issue_for_warpgroup(Warp& warp, uint32_t* b_words) const {
+    const std::span<Warp> group = warp.warpgroup();
+    const Agent agent = group[0].queue(AgentKind::wgmma).agent;
+    const Time now = warp.cluster->tick();
+    SharedTile tile = *shared_b;
+    tile.descriptor = warp.uniform(b_descriptor, "descriptor of B");
+    for (Warp& member : group) {
+      AsyncQueue& queue = member.queue(AgentKind::wgmma);
+      queue.agent = agent;
+      queue.open = member.row(*in_flight)[0] = now;
+      for (const auto& [slot, name] :
+           {std::pair(a_descriptor, "descriptor of A"), {b_descriptor, "descriptor of B"}}) {
+        if (const uint64_t own = member.uniform(slot, name); own != group[0].get(slot, 0)) {
+          member.fault(-1, formatted("the {} must be the same in every warp of a warpgroup, but is "
+                                     "{:#x} here and {:#x} in warp {}",
+                                     name, own, group[0].get(slot, 0), group[0].index));
+        }
+      }
+    }
+    read_shared(group, tile, b_words, plan.product.k, 1);
+    change_signs(plan.b_signs, b_words);
+    for (Warp& member : group) compute(member, b_words);
+  }
+
+  static void read_shared(std::span<Warp> issuers, const SharedTile& tile, uint32_t* to,
+                          int mn_stride, int k_stride) {
+    Warp& warp = issuers.front();
+    Memory memory(warp, Space::shared);
+    read_asynchronously(memory, issuers, AgentKind::wgmma);
+    read_shared_tile(warp, memory, 0, tile, to, mn_stride, k_stride);
+  }
+
+  void compute(Warp& warp, const uint32_t* b_words) const {
+    struct A;
     struct C;
     struct Stored;
     const size_t panels = plan.panels();
     uint32_t* const a_words = scratch<A>(panels * plan.a_words);
-    uint32_t* const b_words = scratch<B>(plan.blocks * plan.b_words);
     uint32_t* const c_words = scratch<C>(panels * plan.c_words);
     uint32_t* const stored = plan.group > 1 ? scratch<Stored>(panels * plan.a_words) : nullptr;
 
-    read_inputs(warp, a_words, b_words, stored);
+    read_a(warp, a_words, stored);
     if (warp.uniform(uses_c, "operand that keeps or drops D") != 0) {
       plan.c(warp, c, c_words);
     } else {
       std::fill_n(c_words, panels * plan.c_words, 0);
     }
-    for (const auto& [changes, words] :
-         {std::pair(&plan.a_signs, a_words), {&plan.b_signs, b_words}, {&plan.c_signs, c_words}}) {
-      for (const auto [word, keep, flip] : *changes) words[word] = (words[word] & keep) ^ flip;
-    }
+    change_signs(plan.a_signs, a_words);
+    change_signs(plan.c_signs, c_words);
 
     const int block = plan.product.arithmetic.scale_block;
     struct FactorsOfA;
@@ -218,46 +261,27 @@ struct ProductStep {
                warp.cluster->grid.vectors);
     }
     plan.d(warp, c_words, d);
-    if (in_flight) warp.row(*in_flight)[0] = warp.queue(AgentKind::wgmma).open;
   }
 
-  void read_inputs(Warp& warp, uint32_t* a_words, uint32_t* b_words, uint32_t* stored) const {
+  void read_a(Warp& warp, uint32_t* a_words, uint32_t* stored) const {
     struct Kept;
     struct Positions;
     uint32_t* const kept =
         stored != nullptr ? scratch<Kept>(plan.panels() * plan.a_words) : a_words;
-    if (!shared_a) plan.a(warp, a, kept);
-    if (shared_b) {
-      read_shared(warp, kept, b_words);
+    if (shared_a) {
+      SharedTile tile = *shared_a;
+      tile.descriptor = warp.get(a_descriptor, 0);
+      tile.first = warp.index % Warp::in_group * panel_rows;
+      read_shared({&warp, 1}, tile, kept, 1, panel_rows);
+      if (plan.group > 2) pack_kept(kept, tile.k, plan.group / 2, plan.slot_bits);
     } else {
-      plan.b(warp, b, b_words);
+      plan.a(warp, a, kept);
     }
     if (stored == nullptr) return;
     uint32_t* const positions = scratch<Positions>(plan.meta.result_words());
     plan.meta(warp, meta, positions);
     expand_sparse(warp, kept, positions, plan.panels() * plan.product.k, plan.group, plan.slot_bits,
                   a_words, stored);
-  }
-
-  void read_shared(Warp& warp, uint32_t* a_words, uint32_t* b_words) const {
-    if ((warp.index | (warpgroup - 1)) >= static_cast<int>(warp.block->warps.size())) {
-      warp.fault(-1,
-                 formatted("a warpgroup is {} warps, and the block's size leaves this one fewer",
-                           warpgroup));
-    }
-    Memory memory(warp, Space::shared);
-    memory.as_whole_warp();
-    const AsyncQueue& queue = warp.queue(AgentKind::wgmma);
-    memory.as_agent(queue.agent, queue.open);
-    SharedTile tile = *shared_b;
-    tile.descriptor = warp.uniform(b_descriptor, "descriptor of B");
-    read_shared_tile(warp, memory, 0, tile, b_words, plan.product.k, 1);
-    if (!shared_a) return;
-    tile = *shared_a;
-    tile.descriptor = warp.uniform(a_descriptor, "descriptor of A");
-    tile.first = warp.index % warpgroup * panel_rows;
-    read_shared_tile(warp, memory, 0, tile, a_words, 1, panel_rows);
-    if (plan.group > 2) pack_kept(a_words, tile.k, plan.group / 2, plan.slot_bits);
   }
 
   template <class Tag>
@@ -313,10 +337,12 @@ void decode_product(MatrixInstruction& matrix) {
                    .scale_a = scale("a"),
                    .scale_b = scale("b")};
   if (matrix.has("a_desc")) step.shared_a = shared_tile(matrix, 'a');
-  if (matrix.has("b_desc")) step.shared_b = shared_tile(matrix, 'b');
-  if (matrix.form.memory.asynchronous)
+  if (matrix.has("b_desc")) {
+    step.shared_b = shared_tile(matrix, 'b');
     step.in_flight = matrix.in.link.in_flight(matrix.in.statement);
+  }
   build.emit(std::move(step), Flow::control);
+  if (matrix.has("b_desc")) build.emit([](Warp& warp) { warp.hold(); }, Flow::control);
 }
 
 }  // namespace warpmat::sim

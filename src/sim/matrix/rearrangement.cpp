@@ -27,7 +27,7 @@ Fragment::Fragment(std::vector<Slot> slots, int lanes) : slots_(std::move(slots)
 }
 
 struct Rearrangement::OneByOne {
-  template <class From>
+  template <int sources, class From>
   [[gnu::always_inline]] static void gather(const Strip& strip, From from, Words& words) {
 #pragma GCC unroll 16
     for (int i = 0; i < lanes; ++i) {
@@ -40,11 +40,12 @@ struct Rearrangement::OneByOne {
 #ifdef __x86_64__
 /// A row is two vectors, from which one instruction picks any words. No portable code says that.
 struct Rearrangement::ByPermutes {
-  template <class From>
+  template <int sources, class From>
   [[gnu::target("avx512f")]] static void gather(const Strip& strip, From from, Words& words) {
     const __m512i picks = _mm512_load_si512(&strip.words);
     __m512i all = picks;
-    for (const auto [index, mask] : std::span(strip.sources.data(), strip.source_count)) {
+    for (int i = 0; i < (sources > 0 ? sources : strip.source_count); ++i) {
+      const auto [index, mask] = strip.sources[i];
       const uint32_t* const row = from.row(index);
       all = _mm512_mask2_permutex2var_epi32(_mm512_load_si512(row), all, mask,
                                             _mm512_load_si512(row + lanes));
@@ -57,13 +58,32 @@ struct Rearrangement::ByPermutes {
 template <class Gather, class From, class To>
 [[gnu::always_inline]] inline void Rearrangement::apply(const Rearrangement& plan, From from,
                                                         To to) {
+  switch (plan.most_sources_) {
+    case 1: return apply_with<Gather, 1>(plan, from, to);
+    case 2: return apply_with<Gather, 2>(plan, from, to);
+    default: return apply_with<Gather, 0>(plan, from, to);
+  }
+}
+
+/// `sources` is how many rows each strip draws on, or 0 if it says so itself.
+template <class Gather, int sources, class From, class To>
+[[gnu::always_inline]] inline void Rearrangement::apply_with(const Rearrangement& plan, From from,
+                                                             To to) {
   const auto load = [](const Vector& vector) { return __builtin_bit_cast(Words, vector); };
+  const auto vector_at = [&](uint32_t index) -> Words& {
+    return reinterpret_cast<Words*>(to.row(index / 2))[index % 2];
+  };
+  const bool is_plain = plan.is_plain_;
   const Part* part = plan.parts_.data();
   for (const Strip& strip : plan.strips_) {
     Words words{};
-    Gather::gather(strip, from, words);
+    Gather::template gather<sources>(strip, from, words);
+    if (is_plain) {
+      vector_at(strip.whole) = words;
+      continue;
+    }
     for (const Part* const end = part + strip.part_count; part < end; ++part) {
-      Words& result = reinterpret_cast<Words*>(to.row(part->vector / 2))[part->vector % 2];
+      Words& result = vector_at(part->vector);
       const Words moved = (words >> load(part->down) & load(part->mask)) << load(part->up);
       result = part->is_first ? moved : result | moved;
     }
@@ -132,10 +152,13 @@ Rearrangement::Rearrangement(std::span<const Field> fields, size_t result_words,
       part.is_first = !is_started[part.vector];
       is_started[part.vector] = true;
     }
-    Strip& strip = strips_.emplace_back(Strip{sources, 0, static_cast<uint32_t>(parts.size())});
+    Strip& strip = strips_.emplace_back(
+        Strip{sources, 0, static_cast<uint16_t>(parts.size()), parts[0].vector});
     std::map<uint16_t, uint16_t> words_by_row;
     for (int i = 0; i < lanes; ++i) words_by_row[sources[i] / Fragment::row_words] |= 1 << i;
     for (const auto [row, words] : words_by_row) strip.sources[strip.source_count++] = {row, words};
+    most_sources_ = std::max<int>(most_sources_, strip.source_count);
+    is_plain_ &= parts.size() == 1 && std::ranges::count(parts[0].mask, ~0U) == lanes;
     parts_.insert(parts_.end(), parts.begin(), parts.end());
   }
 }

@@ -76,10 +76,13 @@ class Rearrangement {
 
   struct alignas(64) Strip {
     Vector words;
-    uint32_t source_count, part_count;
+    uint16_t source_count, part_count;
+    uint32_t whole;  ///< the vector of the result that it is, if `is_plain_`
     std::array<Source, lanes> sources;
   };
 
+  template <class Gather, int sources, class From, class To>
+  static void apply_with(const Rearrangement& plan, From from, To to);
   template <class Gather, class From, class To>
   static void apply(const Rearrangement& plan, From from, To to);
   template <class From, class To>
@@ -90,6 +93,8 @@ class Rearrangement {
   std::vector<Strip> strips_;
   std::vector<Part> parts_;  ///< strip by strip
   size_t result_vectors_ = 0;
+  int most_sources_ = 0;  ///< of any strip
+  bool is_plain_ = true;  ///< only whole words move, each strip to one place
   void (*read_)(const Rearrangement&, InRegisters, InArray) = nullptr;
   void (*write_)(const Rearrangement&, InArray, InRegisters) = nullptr;
 };

@@ -26,6 +26,9 @@ const std::vector<Chunk>& chunks_of(const Warp& warp, const SharedTile& tile) {
       catalog::decode_descriptor(*tile.format, tile.descriptor, tile.transposed);
   if (!matrix)
     warp.fault(-1, formatted("the descriptor {:#018x} has no valid swizzle", tile.descriptor));
+  if (tile.transposed && tile.first * tile.slot_bits % (8 * chunk_bytes) != 0) {
+    warp.fault(-1, "the simulator does not cover a transposed tile that starts inside 16 bytes");
+  }
   if (known.size() == most_kept) known.clear();
   std::vector<Chunk>& chunks = known[tile];
   const int elements = chunk_bytes * 8 / tile.slot_bits;
@@ -52,6 +55,13 @@ void widen(const std::byte* chunk, uint32_t* to, int stride) {
 }
 
 }  // namespace
+
+void read_asynchronously(Memory& memory, std::span<Warp> issuers, AgentKind unit) {
+  const AsyncQueue& queue = issuers.front().queue(unit);
+  memory.as_whole_warp();
+  memory.as_agent(queue.agent, queue.open);
+  memory.through_async_proxy(issuers);
+}
 
 void read_shared_tile(Warp& warp, Memory& memory, uint32_t block_rank, const SharedTile& tile,
                       uint32_t* to, int mn_stride, int k_stride) {

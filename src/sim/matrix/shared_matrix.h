@@ -16,6 +16,9 @@ struct SharedTile {
   auto operator<=>(const SharedTile&) const = default;
 };
 
+/// Makes what `memory` reads part of the work that `issuers` have given to a matrix unit.
+void read_asynchronously(Memory& memory, std::span<Warp> issuers, AgentKind unit);
+
 /// Reads each element into a word of its own, at `mn * mn_stride + k * k_stride`.
 void read_shared_tile(Warp& warp, Memory& memory, uint32_t block_rank, const SharedTile& tile,
                       uint32_t* to, int mn_stride, int k_stride);

@@ -1,4 +1,4 @@
-// tcgen05.ld, .st and .cp.
+// tcgen05.ld, .st, .cp and .shift.
 #include "sim/matrix/tensor_memory.h"
 
 #include "sim/instructions/float_steps.h"
@@ -75,10 +75,36 @@ std::span<Block> blocks_of_group(const Warp& warp, int cta_group) {
   return std::span(warp.cluster->blocks).subspan(first, cta_group);
 }
 
-void read_as_tensor_core(Warp& warp, Memory& memory) {
-  const AsyncQueue& queue = warp.queue(AgentKind::tensor_core);
-  memory.as_whole_warp();
-  memory.as_agent(queue.agent, queue.open);
+void shift_rows(Warp& warp, Block& block, TensorAddress at) {
+  constexpr uint32_t columns = 8;
+  if (at.lane % warp_lanes != 0)
+    warp.fault(-1, formatted("a shift starts at a multiple of 32 lanes, not at {}", at.lane));
+  const uint32_t lanes = TensorMemory::lanes - std::min(at.lane, TensorMemory::lanes - warp_lanes);
+  uint32_t* cells = tensor_cells(warp, block, at, lanes, columns);
+  for (uint32_t column = 0; column < columns; ++column, cells += TensorMemory::lanes) {
+    for (uint32_t* rows = cells; rows < cells + lanes; rows += warp_lanes) {
+      std::copy(rows + 1, rows + warp_lanes, rows);
+    }
+  }
+  mark_written(warp, block, at.column, columns);
+}
+
+void note_assumed_shift(MatrixInstruction& matrix) {
+  matrix.in.build.program.notes.insert(
+      formatted("which way {} moves rows is not known; the simulator gives each of a warp's lanes "
+                "the next one's",
+                matrix.form.name));
+}
+
+void decode_tensor_shift(MatrixInstruction& matrix) {
+  note_assumed_shift(matrix);
+  matrix.in.build.emit(
+      [group = matrix.form.arithmetic.cta_group, address = matrix.address("p")](Warp& warp) {
+        for (const int lane : LanesOf{warp.active}) {
+          for (Block& block : blocks_of_group(warp, group))
+            shift_rows(warp, block, TensorAddress::of(address.in(warp, lane)));
+        }
+      });
 }
 
 void decode_tensor_transfer(MatrixInstruction& matrix) {
@@ -141,7 +167,7 @@ void decode_tensor_copy(MatrixInstruction& matrix) {
       uint32_t* const elements = scratch<Packed>(tile.count * tile.k);
       for (Block& block : blocks_of_group(warp, group)) {
         Memory memory(warp, Space::cluster);
-        read_as_tensor_core(warp, memory);
+        read_asynchronously(memory, {&warp, 1}, AgentKind::tensor_core);
         read_shared_tile(warp, memory, block.rank, tile, elements, tile.k, 1);
         const uint32_t lanes = std::ranges::max(places, {}, &Place::lane).lane + 1;
         uint32_t* const cells = tensor_cells(warp, block, at, lanes, tile.k / 4);

@@ -24,11 +24,14 @@ void mark_written(Warp& warp, Block& block, uint32_t first_column, uint32_t colu
 /// The blocks that an instruction of this .cta_group works on.
 std::span<Block> blocks_of_group(const Warp& warp, int cta_group);
 
-/// Makes what `memory` reads part of the work that the next tcgen05.commit tracks.
-void read_as_tensor_core(Warp& warp, Memory& memory);
+/// Moves each row of a matrix in tensor memory to the lane before it, within each 32 lanes.
+void shift_rows(Warp& warp, Block& block, TensorAddress at);
+/// Tells the user that this is a guess.
+void note_assumed_shift(MatrixInstruction& matrix);
 
 void decode_tensor_transfer(MatrixInstruction& matrix);
 void decode_tensor_copy(MatrixInstruction& matrix);
+void decode_tensor_shift(MatrixInstruction& matrix);
 void decode_tensor_product(MatrixInstruction& matrix);
 
 }  // namespace warpmat::sim

@@ -153,6 +153,23 @@ void negate(uint32_t* words, int count, Elem type) {
   for (int i = 0; i < count; ++i) words[i] ^= 1U << (bits(type) - 1);
 }
 
+/// Zeroes the columns of B that a descriptor names. Each part of N has its own start in a pattern
+/// of runs that are in turn used and zeroed.
+void clear_columns(uint32_t* b, catalog::Shape shape, uint64_t descriptor) {
+  const auto field = [&](std::string_view name) {
+    return catalog::tcgen05_zero_columns.read(descriptor, name);
+  };
+  if (descriptor == 0 || field("enabled") == 0) return;
+  const uint64_t used = field("use_span") + 1, period = used + field("skip_span") + 1;
+  const int each = shape.n * shape.m / static_cast<int>(TensorMemory::lanes);
+  for (int col = 0; col < shape.n; ++col) {
+    const int part = col / each;
+    const uint64_t start =
+        (field("start_counts") >> 8 * part & 0xff) + (field("first_spans") >> part & 1) * used;
+    if ((start + col % each) % period >= used) std::fill_n(b + col * shape.k, shape.k, 0);
+  }
+}
+
 struct TensorProduct {
   const Form& form;
   Address d;
@@ -160,6 +177,8 @@ struct TensorProduct {
   Slot a_descriptor, b_descriptor, instruction, uses_d;
   std::vector<Slot> idle_lanes;
   int shift_d = 0;
+  std::optional<Slot> zero_columns;
+  bool shifts_a = false;
 
   void operator()(Warp& warp) const {
     for (const int lane : LanesOf{warp.active}) issue(warp, lane);
@@ -171,20 +190,22 @@ struct TensorProduct {
     const std::span<Block> blocks = blocks_of_group(warp, form.arithmetic.cta_group);
     const int k = plan.shape.k, share = plan.shape.n / static_cast<int>(blocks.size());
     Memory memory(warp, Space::cluster);
-    read_as_tensor_core(warp, memory);
+    read_asynchronously(memory, {&warp, 1}, AgentKind::tensor_core);
 
+    const uint64_t mask = zero_columns ? warp.get(*zero_columns, lane) : 0;
     struct B;
     uint32_t* const b = scratch<B>(plan.shape.n * k);
     const SharedTile tile{&catalog::tcgen05_descriptor,
                           warp.get(b_descriptor, lane),
                           plan.b_is_transposed,
-                          0,
+                          static_cast<int>(catalog::tcgen05_zero_columns.read(mask, "shift")),
                           share,
                           k,
                           bits(plan.product.b),
                           plan.slot_bits};
     for (size_t i = 0; i < blocks.size(); ++i)
       read_shared_tile(warp, memory, blocks[i].rank, tile, b + i * share * k, k, 1);
+    clear_columns(b, plan.shape, mask);
     if (plan.negates_b) negate(b, plan.shape.n * k, plan.product.b);
 
     for (const Panel& panel : plan.panels) {
@@ -193,6 +214,8 @@ struct TensorProduct {
       panels.b = b + panel.col * k;
       accumulate(warp, lane, plan, panel, block, panels);
     }
+    if (!shifts_a) return;
+    for (Block& block : blocks) shift_rows(warp, block, TensorAddress::of(a->in(warp, lane)));
   }
 
   Panels inputs(Warp& warp, int lane, Memory& memory, const Plan& plan, const Panel& panel,
@@ -285,10 +308,6 @@ struct TensorProduct {
 }  // namespace
 
 void decode_tensor_product(MatrixInstruction& matrix) {
-  if (matrix.has("zero_columns") || matrix.form.find("a_desc") == nullptr) {
-    matrix.in.reject(matrix.in.statement.at,
-                     "the simulator does not cover .ashift and masks of zero columns");
-  }
   const auto address = [&](std::string_view name) {
     return matrix.has(name) ? std::optional(matrix.address(name)) : std::nullopt;
   };
@@ -304,6 +323,9 @@ void decode_tensor_product(MatrixInstruction& matrix) {
                         .uses_d = matrix.value("use_d"),
                         .shift_d = matrix.has("shift_d") ? matrix.settings.at("shift_d") : 0};
   if (matrix.has("idle_lanes")) product.idle_lanes = matrix.fragment("idle_lanes").slots();
+  if (matrix.has("zero_columns")) product.zero_columns = matrix.value("zero_columns");
+  product.shifts_a = matrix.form.find("a_desc") == nullptr;
+  if (product.shifts_a) note_assumed_shift(matrix);
   matrix.in.build.emit(std::move(product));
 }
 

@@ -10,39 +10,36 @@ using catalog::Place;
 
 struct Packed;
 
-/// Moves `count` lines of `bytes` each, whose addresses `start(line)` gives with a lane to blame.
-template <class Start>
+/// Runs `move(memory, bytes)`, which copies between memory and rows that lie next to each other.
+template <class Move>
 void transfer(Warp& warp, const catalog::Form& form, Space space, const Fragment& registers,
-              const Rearrangement& plan, int count, int bytes, Start start) {
+              const Rearrangement& plan, size_t words, Move move) {
   Memory memory(warp, space);
   memory.as_whole_warp();
   memory.limit_to(form.memory.spaces);
-  uint32_t* const words = scratch<Packed>(count * bytes / 4);
-  auto* next = reinterpret_cast<std::byte*>(words);
-  const auto move_lines = [&](auto piece) {
-    for (int line = 0; line < count; ++line) {
-      const auto [lane, address] = start(line);
-      if (address % form.memory.alignment != 0)
-        memory.reach(lane, address, bytes, form.memory.alignment, form.memory.writes);
-      for (int done = 0; done < bytes; done += piece, next += piece) {
-        if (form.memory.writes) {
-          memory.write(lane, address + done, next, piece);
-        } else {
-          std::memcpy(next, memory.read(lane, address + done, piece), piece);
-        }
-      }
-    }
-  };
+  uint32_t* const packed = scratch<Packed>(words);
   if (form.memory.writes) {
-    plan(warp, registers, words);
+    plan(warp, registers, packed);
     ++warp.cluster->changes;
   }
-  if (bytes % 16 == 0 && form.memory.alignment % 16 == 0) {
-    move_lines(std::integral_constant<int, 16>());
-  } else {
-    move_lines(std::integral_constant<int, 4>());
+  move(memory, reinterpret_cast<std::byte*>(packed));
+  if (!form.memory.writes) plan(warp, packed, registers);
+}
+
+/// Moves a line of a tile, `piece` bytes at a time.
+template <int piece>
+void move_line(Memory& memory, const catalog::Form& form, uint64_t address, std::byte* line,
+               int bytes) {
+  if (address % form.memory.alignment != 0) {
+    memory.reach(0, address, bytes, form.memory.alignment, form.memory.writes);
   }
-  if (!form.memory.writes) plan(warp, words, registers);
+  for (int done = 0; done < bytes; done += piece) {
+    if (form.memory.writes) {
+      memory.write(0, address + done, line + done, piece);
+    } else {
+      std::memcpy(line + done, memory.read(0, address + done, piece), piece);
+    }
+  }
 }
 
 const Rearrangement& plan_transfer(MatrixInstruction& matrix, size_t words,
@@ -78,9 +75,15 @@ void decode_tile_transfer(MatrixInstruction& matrix) {
                  "misaligned stride of {} elements; each {} must start at a multiple of {} bytes",
                  stride_bits / width, by_rows ? "row" : "column", form.memory.alignment));
     }
-    transfer(warp, form, address.space, registers, plan, lines, length * width / 8,
-             [first = address.in(warp, 0), stride_bits](int line) {
-               return std::pair(0, first + line * stride_bits / 8);
+    const int bytes = length * width / 8;
+    const auto move =
+        bytes % 16 == 0 && form.memory.alignment % 16 == 0 ? move_line<16> : move_line<4>;
+    transfer(warp, form, address.space, registers, plan, lines * bytes / 4,
+             [&](Memory& memory, std::byte* packed) {
+               for (int line = 0; line < lines; ++line) {
+                 move(memory, form, address.in(warp, 0) + line * stride_bits / 8,
+                      packed + line * bytes, bytes);
+               }
              });
   };
   matrix.in.build.emit(run, Flow::control);
@@ -89,12 +92,10 @@ void decode_tile_transfer(MatrixInstruction& matrix) {
 void decode_row_transfer(MatrixInstruction& matrix) {
   constexpr int row_bytes = 16;
   const catalog::Operand &tile = matrix.operand("r"), &rows = matrix.operand("p");
-  std::vector<int> lanes;
-  for (const Place& row : matrix.places(rows)) lanes.push_back(row.lane);
-  const Rearrangement& plan =
-      plan_transfer(matrix, lanes.size() * row_bytes / 4, [&](const Place& at) {
-        return (at.block * rows.rows + at.row) * row_bytes * 8 + at.col * bits(tile.type);
-      });
+  const auto count = static_cast<int>(matrix.places(rows).size());  // lane i gives row i
+  const Rearrangement& plan = plan_transfer(matrix, count * row_bytes / 4, [&](const Place& at) {
+    return (at.block * rows.rows + at.row) * row_bytes * 8 + at.col * bits(tile.type);
+  });
   const Address address = matrix.address("p");
   const bool checks_every_lane =
       info(matrix.in.build.program.target.chip).generation == Generation::turing;
@@ -103,12 +104,21 @@ void decode_row_transfer(MatrixInstruction& matrix) {
     if (!warp.converge_all()) return;
     if (checks_every_lane) {
       Memory memory(warp, address.space);
-      for (auto lane = static_cast<int>(lanes.size()); lane < warp.lanes; ++lane) {
+      for (int lane = count; lane < warp.lanes; ++lane) {
         memory.reach(lane, address.in(warp, lane), row_bytes, form.memory.alignment, false);
       }
     }
-    transfer(warp, form, address.space, registers, plan, static_cast<int>(lanes.size()), row_bytes,
-             [&](int row) { return std::pair(lanes[row], address.in(warp, lanes[row])); });
+    transfer(warp, form, address.space, registers, plan, count * row_bytes / 4,
+             [&](Memory& memory, std::byte* packed) {
+               Places places;
+               if (form.memory.writes) {
+                 for (int row = 0; row < count; ++row) places[row] = packed + row * row_bytes;
+                 return memory.write<row_bytes>(address, first_lanes(count), places);
+               }
+               memory.read(address, first_lanes(count), row_bytes, places);
+               for (int row = 0; row < count; ++row)
+                 std::memcpy(packed + row * row_bytes, places[row], row_bytes);
+             });
   };
   matrix.in.build.emit(run, Flow::control);
 }

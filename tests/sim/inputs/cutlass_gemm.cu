@@ -8,7 +8,7 @@
 #define CUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL
 
 template <class T>
-T* array(uintptr_t index) {
+T* numbered(uintptr_t index) {
   return reinterpret_cast<T*>(index << 44);
 }
 
@@ -33,8 +33,8 @@ template __global__ void cutlass::Kernel<Body>(Body::Params);
 void describe(int m, int n, int k) {
   const Gemm::ThreadblockSwizzle order;
   const auto tiles = order.get_tiled_shape({m, n, k}, Gemm::ThreadblockShape::toCoord(), 1);
-  const Body::Params params({m, n, k}, tiles, {array<half_t>(1), k}, {array<half_t>(2), k},
-                            {array<float>(3), n}, {array<float>(4), n}, {2, 3});
+  const Body::Params params({m, n, k}, tiles, {numbered<half_t>(1), k}, {numbered<half_t>(2), k},
+                            {numbered<float>(3), n}, {numbered<float>(4), n}, {2, 3});
   print(params, order.get_grid_shape(tiles), 1, Body::kThreadCount, sizeof(Body::SharedStorage));
 }
 
@@ -75,7 +75,7 @@ using Loop =
                              BlockTile, Cluster, Stages, LoopSchedule>::CollectiveOp;
 using Body = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Loop, Epilogue>;
 
-template __global__ void cutlass::device_kernel<Body>(const __grid_constant__ Body::Params);
+auto* kernel = cutlass::device_kernel<Body>;
 
 /// In place of the driver's: a tensor map holds the words with which `warpmat run` asks for it.
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType, cuuint32_t, void* address,
@@ -93,10 +93,11 @@ void describe(int m, int n, int k) {
   const auto dense = [](int64_t rows, int64_t cols) {
     return make_stride(cols, _1(), rows * cols);
   };
-  Body::Arguments arguments{cutlass::gemm::GemmUniversalMode::kGemm,
-                            {m, n, k, 1},
-                            {array<half_t>(1), dense(m, k), array<half_t>(2), dense(n, k)},
-                            {{2, 3}, array<float>(3), dense(m, n), array<float>(4), dense(m, n)}};
+  Body::Arguments arguments{
+      cutlass::gemm::GemmUniversalMode::kGemm,
+      {m, n, k, 1},
+      {numbered<half_t>(1), dense(m, k), numbered<half_t>(2), dense(n, k)},
+      {{2, 3}, numbered<float>(3), dense(m, n), numbered<float>(4), dense(m, n)}};
   arguments.hw_info.sm_count = 8;  // so that a persistent block takes several tiles
   const Body::Params params = Body::to_underlying_arguments(arguments, nullptr);
   print(params, Body::get_grid_shape(params), {2, 2}, Body::get_block_shape(),
