@@ -43,7 +43,7 @@ CASES = {
                  "does not wait for an asynchronous copy", "lane 0"),
     "bulk copy": (f"{OWN} {BARRIER} @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [m], 512; {BULK} <<bar.sync 0;|{WAIT}>>\nld.shared.u32 %r1, [%r8];",
                   "does not wait for an asynchronous copy", "lane 0"),
-    "wgmma's result": (f"{OWN} mov.u32 %r0, s; {WGMMA} wgmma.wait_group.sync.aligned <<1|0>>;\nadd.f16x2 %r1, %r1, %r2;", "%r1 is used before wgmma.wait_group", "warp 0"),
+    "wgmma's result": (f"{OWN} mov.u32 %r0, s; {WGMMA} wgmma.wait_group.sync.aligned <<1|0>>;\nadd.f16x2 %r1, %r1, %r2;", "%r1 is used before wgmma.wait_group", "lane 0"),
     "wgmma's input": (f"{OWN} {WGMMA} <<|wgmma.wait_group.sync.aligned 0;>> bar.sync 0;\nst.shared.u32 [%r8], 0;", "asynchronous matrix instruction that reads", "lane 0"),
     "too few at a barrier": ("bar.sync 1, <<160|128>>;", "deadlock", "warp 0"),
     "bytes that never come": (f"{OWN} {BARRIER} @%p0 mbarrier.arrive.expect_tx.shared.b64 _, [m], <<528|512>>; {BULK}\n{WAIT}", "deadlock", "warp 0"),

@@ -146,7 +146,8 @@ def products(vendor, each):
     """The products of a vendor, or `each` of every family."""
     families = defaultdict(list)
     for row in rows(vendor):
-        if row["meaning"] in ("matmul_add", "async_matmul"):
+        is_laid_out = all(one["layout"] for one in row["operands"] if one["kind"] == "fragment")
+        if row["meaning"] in ("matmul_add", "async_matmul") and (is_laid_out or vendor == "nvidia"):
             families[row["family"], row["sparse"], row["scale_block"] > 0].append(row)
     return [
         row

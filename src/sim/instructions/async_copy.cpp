@@ -36,8 +36,8 @@ struct Copy {
       padded[lane] = {};
       places[lane] = padded[lane].data();
       if (wanted == 0) continue;
-      const uint64_t offset = global.reach(lane, from.in(warp, lane), wanted, size, false);
-      std::memcpy(&padded[lane], global.region().bytes + offset, wanted);
+      std::memcpy(&padded[lane], global.bytes_at(lane, from.in(warp, lane), wanted, size, false),
+                  wanted);
     }
     shared.write<size>(to, warp.active, places);
   }
@@ -99,9 +99,15 @@ void decode_remote_store(Instruction& in) {
       const MbarrierUse barrier(warp, lane, signal.in(warp, lane), space);
       Memory memory(warp, space);
       barrier.track(memory);
-      memory.reach(lane, to.in(warp, lane), count * each, count * each, true);
+      std::byte* const place =
+          memory.bytes_at(lane, to.in(warp, lane), count * each, count * each, true);
       for (int i = 0; i < count; ++i) {
-        reduction.update(memory, lane, to.in(warp, lane) + i * each, warp.get(values[i], lane));
+        const uint64_t value = warp.get(values[i], lane);
+        if (reduction.kind == Reduction::Kind::exch) {
+          memory.write(lane, to.in(warp, lane) + i * each, &value, each);
+        } else {
+          reduction.update(place + i * each, value, false);
+        }
       }
       barrier.expect_bytes(-int64_t{count} * each);
     }

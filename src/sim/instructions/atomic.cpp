@@ -52,8 +52,7 @@ struct Atomic {
   void update(Warp& warp, Memory& memory, int lane) const {
     const uint32_t each = reduction.type.bytes(), size = each * count;
     const uint64_t at = address.in(warp, lane);
-    const uint64_t offset = memory.reach(lane, at, size, size, true);
-    const std::byte* const place = memory.region().bytes + offset;
+    const std::byte* const place = memory.bytes_at(lane, at, size, size, true);
     std::array<uint64_t, 8> old{};
     std::array<std::byte, 64> fresh{};
     bool all_match = true;
@@ -149,14 +148,11 @@ uint64_t Reduction::apply(uint64_t old, uint64_t b, uint64_t c, bool flushes) co
   return old;
 }
 
-void Reduction::update(Memory& memory, int lane, uint64_t address, uint64_t b) const {
-  const uint32_t size = type.bytes();
-  if (kind == Kind::exch) return memory.write(lane, address, &b, size);
-  const uint64_t offset = memory.reach(lane, address, size, size, true);
+void Reduction::update(std::byte* place, uint64_t b, bool flushes) const {
   uint64_t value = 0;
-  std::memcpy(&value, memory.region().bytes + offset, size);
-  value = apply(value, b, 0, memory.region().space == Space::global);
-  std::memcpy(memory.region().bytes + offset, &value, size);
+  std::memcpy(&value, place, type.bytes());
+  value = apply(value, b, 0, flushes);
+  std::memcpy(place, &value, type.bytes());
 }
 
 std::span<const Opcode> atomic_opcodes() { return opcodes; }

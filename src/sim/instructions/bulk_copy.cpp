@@ -10,20 +10,48 @@ namespace {
 
 using enum Elem;
 
-constexpr uint32_t chunk_bytes = 16;
-
-/// Sixteen bytes of shared memory and their counterpart, of which `bytes` exist. For a tensor, the
-/// rest lies outside it: it is filled with zeros on the way in, and dropped on the way out.
-struct Chunk {
-  uint64_t shared, other;
-  uint32_t bytes;
+/// A stretch of shared memory, and the part of it that has a counterpart in other memory. The rest
+/// lies outside a tensor: it is filled with zeros on the way in, and dropped on the way out.
+struct Row {
+  uint32_t offset;    ///< in the box
+  uint32_t from, to;  ///< within the row
+  uint64_t address;   ///< of the counterpart of `from`
 };
+
+/// What one lane's copy covers.
+struct Box {
+  uint32_t start = 0, bytes = 0, swizzle_bytes = 0;
+  Elem type = b8;
+  std::vector<Row> rows;
+
+  /// Calls `move(offset in the box, offset in the counterpart, bytes)` for each chunk of a row.
+  template <class Move>
+  void for_each_chunk(const Row& row, Move move) const {
+    for (uint32_t at = row.from; at < row.to; at += chunk_bytes) {
+      const uint32_t offset = swizzled(start + row.offset + at, swizzle_bytes) - start;
+      if (row.to - at >= chunk_bytes) {
+        move(offset, at - row.from, std::integral_constant<uint32_t, chunk_bytes>());
+      } else {
+        move(offset, at - row.from, row.to - at);
+      }
+    }
+  }
+};
+
+void put(std::byte* to, const std::byte* from, auto bytes, const std::optional<Reduction>& how,
+         bool is_global) {
+  if (!how) return void(std::memcpy(to, from, bytes));
+  for (uint32_t done = 0; done + how->type.bytes() <= bytes; done += how->type.bytes()) {
+    uint64_t value = 0;
+    std::memcpy(&value, from + done, how->type.bytes());
+    how->update(to + done, value, is_global);
+  }
+}
 
 TensorDescriptor read_descriptor(Warp& warp, int lane, uint64_t address) {
   TensorDescriptor map;
   Memory memory(warp, Space::generic);
-  const uint64_t offset = memory.reach(lane, address, sizeof map, 64, false);
-  std::memcpy(&map, memory.region().bytes + offset, sizeof map);
+  std::memcpy(&map, memory.bytes_at(lane, address, sizeof map, 64, false), sizeof map);
   const auto is_box = [](uint32_t size) { return size >= 1 && size <= 256; };
   if (map.mark != TensorDescriptor::expected_mark ||
       map.rank - 1 >= TensorDescriptor::most_dimensions || map.type > f64 || bits(map.type) < 8 ||
@@ -51,104 +79,91 @@ struct BulkCopy {
     ++warp.cluster->changes;
     if (reduction && !is_load) warp.cluster->wait_for_earlier();
     for (const int lane : LanesOf{warp.active}) {
-      std::optional<TensorDescriptor> map;
-      if (!coordinates.empty()) map = read_descriptor(warp, lane, other.in(warp, lane));
-      const uint32_t start = cluster_address(warp, shared.in(warp, lane), shared.space);
+      Box box = coordinates.empty() ? plain_box(warp, lane) : tensor_box(warp, lane);
       if (!is_load) {
-        store(warp, lane, map, start);
+        store(warp, lane, box);
       } else if (!multicast) {
-        load(warp, lane, map, start);
+        load(warp, lane, box);
       } else {
-        for (const int rank : LanesOf{warp.row(*multicast)[lane] & 0xffff})
-          load(warp, lane, map, in_block(warp, lane, start, rank));
+        for (const int rank : LanesOf{warp.row(*multicast)[lane] & 0xffff}) {
+          box.start = in_block(warp, lane, box.start, rank);
+          load(warp, lane, box);
+        }
       }
     }
   }
 
-  void load(Warp& warp, int lane, const std::optional<TensorDescriptor>& map,
-            uint32_t start) const {
+  void load(Warp& warp, int lane, const Box& box) const {
     uint32_t signal = cluster_address(warp, barrier->in(warp, lane), shared.space);
     if (multicast) {
-      const uint32_t rank = start / address_map::block_stride;
+      const uint32_t rank = box.start / address_map::block_stride;
       signal = in_block(warp, lane, signal,
                         in_pairs ? (rank & ~1U) | (signal / address_map::block_stride & 1) : rank);
     }
     const MbarrierUse completion(warp, lane, signal, Space::cluster);
-    Memory to(warp, Space::cluster), from(warp, map ? Space::global : other.space);
+    Memory to(warp, Space::cluster), from(warp, coordinates.empty() ? other.space : Space::global);
     completion.track(to);
     if (other.space == Space::shared) {
       completion.track(from);
       from.through_async_proxy({&warp, 1});
     }
-    int64_t moved = 0;
-    for_each_chunk(warp, lane, map, start, [&](const Chunk& chunk) {
-      std::array<std::byte, chunk_bytes> bytes{};
-      if (chunk.bytes == chunk_bytes) {
-        std::memcpy(&bytes, from.read(lane, chunk.other, chunk_bytes), chunk_bytes);
-      } else if (chunk.bytes > 0) {
-        const uint64_t offset = from.reach(lane, chunk.other, chunk.bytes, chunk_bytes, false);
-        std::memcpy(&bytes, from.region().bytes + offset, chunk.bytes);
-      }
-      put(to, lane, chunk.shared, bytes.data(), chunk_bytes, reduction);
-      moved += chunk_bytes;
-    });
-    completion.expect_bytes(-moved);
+    // Reductions into one place do not race with each other.
+    std::byte* const near = reduction ? to.bytes_at(lane, box.start, box.bytes, chunk_bytes, true)
+                                      : to.write_range(lane, box.start, box.bytes);
+    if (!coordinates.empty()) std::fill_n(near, box.bytes, std::byte{0});
+    for (const Row& row : box.rows) {
+      const std::byte* const far = from.read_range(lane, row.address, row.to - row.from);
+      box.for_each_chunk(row, [&](uint32_t offset, uint32_t at, auto bytes) {
+        put(near + offset, far + at, bytes, reduction, false);
+      });
+    }
+    completion.expect_bytes(-int64_t{box.bytes});
   }
 
-  void store(Warp& warp, int lane, const std::optional<TensorDescriptor>& map,
-             uint32_t start) const {
+  void store(Warp& warp, int lane, const Box& box) const {
     Memory from(warp, Space::cluster), to(warp, Space::global);
     const AsyncQueue& queue = warp.queue(AgentKind::bulk_copy);
     from.as_agent(queue.agent, queue.open);
     from.through_async_proxy({&warp, 1});
-    std::optional<Reduction> combine = reduction;
-    if (combine && map) combine->type = map->type == tf32 ? f32 : map->type;
-    for_each_chunk(warp, lane, map, start, [&](const Chunk& chunk) {
-      if (chunk.bytes > 0)
-        put(to, lane, chunk.other, from.read(lane, chunk.shared, chunk_bytes), chunk.bytes,
-            combine);
-    });
-  }
-
-  static void put(Memory& to, int lane, uint64_t address, const std::byte* bytes, uint32_t count,
-                  const std::optional<Reduction>& combine) {
-    if (!combine && count == chunk_bytes) return to.write(lane, address, bytes, chunk_bytes);
-    const Reduction how = combine.value_or(Reduction{Reduction::Kind::exch, b8});
-    for (uint32_t done = 0; done < count; done += how.type.bytes()) {
-      uint64_t value = 0;
-      std::memcpy(&value, bytes + done, how.type.bytes());
-      how.update(to, lane, address + done, value);
+    std::optional<Reduction> how = reduction;
+    if (how && !coordinates.empty()) how->type = box.type == tf32 ? f32 : box.type;
+    const std::byte* const near = from.read_range(lane, box.start, box.bytes);
+    for (const Row& row : box.rows) {
+      std::byte* const far = to.write_range(lane, row.address, row.to - row.from);
+      box.for_each_chunk(row, [&](uint32_t offset, uint32_t at, auto bytes) {
+        put(far + at, near + offset, bytes, how, true);
+      });
     }
   }
 
-  template <class Visit>
-  void for_each_chunk(Warp& warp, int lane, const std::optional<TensorDescriptor>& map,
-                      uint32_t start, Visit visit) const {
-    if (map) return for_each_in_box(warp, lane, *map, start, visit);
-    const uint32_t bytes = warp.row(size)[lane];
-    if (bytes % chunk_bytes != 0)
-      warp.fault(lane, formatted("a bulk copy moves a multiple of 16 bytes, not {}", bytes));
-    for (uint32_t done = 0; done < bytes; done += chunk_bytes)
-      visit({start + done, other.in(warp, lane) + done, chunk_bytes});
+  Box plain_box(const Warp& warp, int lane) const {
+    Box box{cluster_address(warp, shared.in(warp, lane), shared.space), warp.row(size)[lane]};
+    if (box.bytes % chunk_bytes != 0) {
+      warp.fault(lane, formatted("a bulk copy moves a multiple of 16 bytes, not {}", box.bytes));
+    }
+    if (box.bytes > 0) box.rows.push_back({0, 0, box.bytes, other.in(warp, lane)});
+    return box;
   }
 
-  template <class Visit>
-  void for_each_in_box(Warp& warp, int lane, const TensorDescriptor& map, uint32_t start,
-                       Visit visit) const {
-    const int64_t each = bits(map.type) / 8, row_bytes = map.box[0] * each;
+  Box tensor_box(Warp& warp, int lane) const {
+    const TensorDescriptor map = read_descriptor(warp, lane, other.in(warp, lane));
     const auto origin = [&](size_t axis) -> int64_t {
       return warp.row<int32_t>(coordinates[axis])[lane];
     };
+    const int64_t each = bits(map.type) / 8, row_bytes = map.box[0] * each, left = origin(0) * each;
+    const uint32_t start = cluster_address(warp, shared.in(warp, lane), shared.space);
     const size_t rank = by_rows ? 2 : coordinates.size();
     if (rank != map.rank) {
       warp.fault(lane,
                  formatted("the copy has {} dimensions, and its tensor map {}", rank, map.rank));
     }
     if (by_rows && map.box[1] != 1) warp.fault(lane, "to gather or scatter rows, the box has one");
-    if (start % 128 != 0)
+    if (start % 128 != 0) {
       warp.fault(lane, "misaligned box: in shared memory it starts at a multiple of 128 bytes");
-    if (origin(0) * each % chunk_bytes != 0)
+    }
+    if (left % chunk_bytes != 0) {
       warp.fault(lane, "misaligned box: in the tensor its rows start at a multiple of 16 bytes");
+    }
     if (map.swizzle_bytes != 0 && map.swizzle_bytes != row_bytes) {
       warp.fault(lane,
                  formatted("the simulator does not cover rows of {} bytes under a swizzle of {}",
@@ -156,25 +171,25 @@ struct BulkCopy {
     }
 
     uint64_t rows = by_rows ? 4 : 1;
-    for (size_t axis = 1; axis < map.rank; ++axis) rows *= map.box[axis];
+    for (size_t axis = 1; axis < rank; ++axis) rows *= map.box[axis];
     Memory(warp, Space::cluster).reach(lane, start, rows * row_bytes, 1, is_load);
-    for (uint64_t row = 0; row < rows; ++row) {
-      uint64_t address = map.address, rest = row;
-      bool is_inside = true;
-      for (size_t axis = 1; axis < map.rank; rest /= map.box[axis++]) {
+    Box box{start, static_cast<uint32_t>(rows * row_bytes), map.swizzle_bytes, map.type};
+    const auto from = static_cast<uint32_t>(std::clamp<int64_t>(-left, 0, row_bytes));
+    const auto to =
+        static_cast<uint32_t>(std::clamp<int64_t>(map.sizes[0] * each - left, 0, row_bytes));
+    box.rows.reserve(rows);
+    for (uint32_t row = 0; row < rows; ++row) {
+      uint64_t address = map.address + left + from;
+      bool is_inside = from < to;
+      for (uint32_t axis = 1, rest = row; axis < rank; rest /= map.box[axis++]) {
         const uint64_t at = by_rows ? origin(1 + row) : origin(axis) + rest % map.box[axis];
         is_inside &= at < map.sizes[axis];
         address += at * map.strides[axis];
       }
-      for (int64_t done = 0; done < row_bytes; done += chunk_bytes) {
-        const int64_t at = origin(0) * each + done;
-        const int64_t bytes = is_inside && at >= 0
-                                  ? std::clamp<int64_t>(map.sizes[0] * each - at, 0, chunk_bytes)
-                                  : 0;
-        visit({swizzled(start + row * row_bytes + done, map.swizzle_bytes), address + at,
-               static_cast<uint32_t>(bytes)});
-      }
+      if (is_inside)
+        box.rows.push_back({static_cast<uint32_t>(row * row_bytes), from, to, address});
     }
+    return box;
   }
 };
 
@@ -251,13 +266,13 @@ void decode_replace(Instruction& in) {
     Memory memory(warp, address.space);
     for (const int lane : LanesOf{warp.active}) {
       TensorDescriptor map;
-      const uint64_t offset = memory.reach(lane, address.in(warp, lane), sizeof map, 64, true);
-      std::memcpy(&map, memory.region().bytes + offset, sizeof map);
+      std::byte* const place = memory.bytes_at(lane, address.in(warp, lane), sizeof map, 64, true);
+      std::memcpy(&map, place, sizeof map);
       if (!replace_field(map, field, axis, warp.get(value, lane))) {
         warp.fault(lane, formatted("the simulator does not cover tensor maps whose {} is {}", field,
                                    warp.get(value, lane)));
       }
-      std::memcpy(memory.region().bytes + offset, &map, sizeof map);
+      std::memcpy(place, &map, sizeof map);
     }
   });
 }

@@ -27,7 +27,7 @@ Address take_barrier(Instruction& in, size_t index) {
 
 /// Emits `use(warp, lane, barrier)` for each active lane.
 template <class Use>
-void for_each_lane(Instruction& in, Address address, Use use) {
+void emit_uses(Instruction& in, Address address, Use use) {
   in.build.emit([=](Warp& warp) {
     for (const int lane : LanesOf{warp.active}) {
       use(warp, lane, MbarrierUse(warp, lane, address.in(warp, lane), address.space));
@@ -55,17 +55,16 @@ void decode_init(Instruction& in) {
 }
 
 void decode_inval(Instruction& in) {
-  for_each_lane(in, take_barrier(in, 0),
-                [](Warp&, int, const MbarrierUse& barrier) { barrier.state().expected = 0; });
+  emit_uses(in, take_barrier(in, 0),
+            [](Warp&, int, const MbarrierUse& barrier) { barrier.state().expected = 0; });
 }
 
 void decode_transactions(Instruction& in) {
   const int sign = in.take_one({"expect_tx", "complete_tx"}) == "expect_tx" ? 1 : -1;
-  for_each_lane(
-      in, take_barrier(in, 0),
-      [sign, bytes = in.source(1, u32)](Warp& warp, int lane, const MbarrierUse& barrier) {
-        barrier.expect_bytes(sign * int64_t{warp.row(bytes)[lane]});
-      });
+  emit_uses(in, take_barrier(in, 0),
+            [sign, bytes = in.source(1, u32)](Warp& warp, int lane, const MbarrierUse& barrier) {
+              barrier.expect_bytes(sign * int64_t{warp.row(bytes)[lane]});
+            });
 }
 
 void decode_arrive(Instruction& in) {
@@ -83,15 +82,15 @@ void decode_arrive(Instruction& in) {
     warp.release(state.arriving);
     barrier.arrive(arrivals);
   };
-  for_each_lane(in, take_barrier(in, 1), arrive);
+  emit_uses(in, take_barrier(in, 1), arrive);
 }
 
 void decode_arrive_after_copies(Instruction& in) {
-  for_each_lane(in, take_barrier(in, 0),
-                [counts = in.take("noinc")](Warp&, int, const MbarrierUse& barrier) {
-                  barrier.track(AgentKind::copy);
-                  if (counts) barrier.arrive(1);
-                });
+  emit_uses(in, take_barrier(in, 0),
+            [counts = in.take("noinc")](Warp&, int, const MbarrierUse& barrier) {
+              barrier.track(AgentKind::copy);
+              if (counts) barrier.arrive(1);
+            });
 }
 
 void decode_wait(Instruction& in) {

@@ -50,6 +50,13 @@ void decode_mov(Instruction& in) {
   in.assign(type, count == 2 ? pair(0) : build.join(pair(0), pair(2), 2 * bits));
 }
 
+template <class T>
+[[gnu::always_inline]] inline T element_at(const std::byte* bytes, int index) {
+  T value;
+  std::memcpy(&value, bytes + index * sizeof value, sizeof value);
+  return value;
+}
+
 /// What ld and st move for each lane: `count` registers of the C++ type `T`.
 struct Transfer {
   Address address;
@@ -63,11 +70,9 @@ struct Load : Transfer {
     Memory(warp, address.space).read(address, warp.active, count * sizeof(T), places);
     std::array<Stored<T>*, count> rows;
     for (int i = 0; i < count; ++i) rows[i] = warp.row<Stored<T>>(slots[i]);
-    for (const int lane : LanesOf{warp.active}) {
-      std::array<T, count> values;
-      std::memcpy(&values, places[lane], sizeof values);
-      for (int i = 0; i < count; ++i) rows[i][lane] = values[i];
-    }
+    for_each_lane(warp.active, [&](int lane) {
+      for (int i = 0; i < count; ++i) rows[i][lane] = element_at<T>(places[lane], i);
+    });
   }
 };
 

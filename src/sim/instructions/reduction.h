@@ -16,8 +16,7 @@ struct Reduction {
 
   /// `c` is the second operand of cas. An f32 addition in global memory `flushes` subnormals.
   uint64_t apply(uint64_t old, uint64_t b, uint64_t c = 0, bool flushes = false) const;
-  /// Applies it to memory. Only a plain store, `exch`, is checked for races.
-  void update(Memory& memory, int lane, uint64_t address, uint64_t b) const;
+  void update(std::byte* place, uint64_t b, bool flushes) const;
 };
 
 }  // namespace warpmat::sim

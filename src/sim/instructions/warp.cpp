@@ -13,17 +13,6 @@ namespace {
 using enum Elem;
 using Values = Exchange::Values;
 
-/// Calls `visit(lane)`, in a loop that vectorises if the lanes are a whole warp.
-template <class Visit>
-[[gnu::always_inline]] inline void for_each_lane(Mask lanes, Visit visit) {
-  if (lanes == first_lanes(32)) {
-#pragma omp simd
-    for (int lane = 0; lane < 32; ++lane) visit(lane);
-  } else {
-    for (const int lane : LanesOf{lanes}) visit(lane);
-  }
-}
-
 void read_operands(const Warp& warp, const Exchange& exchange, Mask lanes, Values& values) {
   const auto read = [&](const std::optional<Slot>& slot, auto& into) {
     if (!slot) return;

@@ -156,7 +156,7 @@ void Memory::read(const Address& address, Mask lanes, uint32_t size, Places& fou
   }
   if (shadow_ != nullptr) watch(false, [&] { shadow_->read(at, size, by_); });
   const std::byte* const bytes = region_.bytes;
-  for (const int lane : LanesOf{lanes}) found[lane] = bytes + at.offsets[lane];
+  for_each_lane(lanes, [&](int lane) { found[lane] = bytes + at.offsets[lane]; });
 }
 
 template <uint32_t size>
@@ -186,6 +186,28 @@ template void Memory::write<4>(const Address&, Mask, const Places&);
 template void Memory::write<8>(const Address&, Mask, const Places&);
 template void Memory::write<16>(const Address&, Mask, const Places&);
 template void Memory::write<32>(const Address&, Mask, const Places&);
+
+const std::byte* Memory::read_range(int lane, uint64_t address, uint32_t size) {
+  const uint64_t offset = reach(lane, address, size, chunk_bytes, false);
+  if (shadow_ != nullptr) watch(false, [&] { shadow_->read(lane, offset, size, by_); });
+  return region_.bytes + offset;
+}
+
+std::byte* Memory::write_range(int lane, uint64_t address, uint32_t size) {
+  const uint64_t offset = reach(lane, address, size, chunk_bytes, true);
+  if (shadow_ != nullptr) watch(true, [&] { shadow_->write(lane, offset, size, true, by_); });
+  return region_.bytes + offset;
+}
+
+const std::byte* Memory::read_chunks(int lane, uint64_t address, std::span<const uint32_t> offsets,
+                                     uint32_t last) {
+  const uint64_t start = enter(lane, address, last + chunk_bytes, chunk_bytes, false);
+  if (shadow_ != nullptr) watch(false, [&] { shadow_->read_chunks(lane, start, offsets, by_); });
+  if (is_counting_) {
+    for (const uint32_t offset : offsets) note(start + offset, chunk_bytes);
+  }
+  return region_.bytes + start;
+}
 
 uint64_t Memory::enter(int lane, uint64_t address, uint64_t size, uint32_t alignment, bool writes) {
   region_ = region_near(warp_, lane, space_, address);
@@ -277,11 +299,13 @@ void Memory::note(uint64_t offset, uint64_t size) {
 
 void Memory::count() {
   constexpr uint64_t sector_bytes = 32, banks = 32, bank_bytes = 4;
-  const std::span<const Touch> all = touches();
   SiteCounts& counts = warp_.cluster->counts[warp_.step->site];
-  counts.sectors += units_of(all, Space::global, sector_bytes).size();
+  counts.sectors += units_of(touches(), Space::global, sector_bytes).size();
+  std::erase_if(touches(), [](const Touch& touch) {
+    return touch.space != Space::shared || touch.size > banks * bank_bytes;
+  });
   // Shared memory serves 128 bytes' worth of lanes at a time, and one word of each bank in a pass.
-  for (std::span<const Touch> rest = all; !rest.empty();) {
+  for (std::span<const Touch> rest = touches(); !rest.empty();) {
     const size_t together =
         std::clamp<size_t>(banks * bank_bytes / std::max(rest[0].size, bank_bytes), 1, rest.size());
     std::array<uint64_t, banks> words{};

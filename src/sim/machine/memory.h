@@ -44,7 +44,7 @@ class Memory {
   }
 
   /// The lanes act as one, so they do not race with each other.
-  void as_whole_warp() { by_.warp.lane = Stamp::whole_warp; }
+  void as_whole_warp() { by_.stamp.lane = by_.warp.lane = Stamp::whole_warp; }
   /// The accesses are made by `agent`, and are complete once its clock has reached `time`.
   void as_agent(Agent agent, Time time) {
     by_.stamp.agent = agent;
@@ -59,6 +59,13 @@ class Memory {
   void read(const Address& address, Mask lanes, uint32_t size, Places& found);
   template <uint32_t size>
   void write(const Address& address, Mask lanes, const Places& from);
+
+  // For the units that move whole chunks of 16 bytes.
+  const std::byte* read_range(int lane, uint64_t address, uint32_t size);
+  std::byte* write_range(int lane, uint64_t address, uint32_t size);
+  /// The chunks at these offsets from `address`, of which the highest is `last`.
+  const std::byte* read_chunks(int lane, uint64_t address, std::span<const uint32_t> offsets,
+                               uint32_t last);
 
   [[gnu::always_inline]] const std::byte* read(int lane, uint64_t address, uint32_t size) {
     const uint64_t offset = reach(lane, address, size, size, false);
@@ -89,6 +96,10 @@ class Memory {
     if (is_counting_) [[unlikely]]
       note(offset, size);
     return offset;
+  }
+  std::byte* bytes_at(int lane, uint64_t address, uint64_t size, uint32_t alignment, bool writes) {
+    const uint64_t offset = reach(lane, address, size, alignment, writes);
+    return region_.bytes + offset;
   }
   const Region& region() const { return region_; }
 

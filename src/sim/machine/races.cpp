@@ -65,6 +65,9 @@ void Shadow::split(uint32_t chunk, uint32_t grain) {
 
 template <class Visitor>
 [[gnu::always_inline]] inline void Shadow::visit(uint32_t offset, uint32_t size, Visitor visitor) {
+  if (size == chunk_bytes && grains_[offset / chunk_bytes] == chunk_bytes) [[likely]] {
+    return visitor(whole_[offset / chunk_bytes]);
+  }
   for (const uint32_t end = offset + size; offset < end;) {
     const uint32_t chunk = offset / chunk_bytes;
     if (size < grains_[chunk]) split(chunk, size);
@@ -76,7 +79,7 @@ template <class Visitor>
 
 [[gnu::always_inline]] inline void Shadow::read_cells(int lane, uint32_t offset, uint32_t size,
                                                       const Accessor& by) {
-  visit(offset, size, [&](Cell& cell) {
+  visit(offset, size, [&](Cell& cell) __attribute__((always_inline)) {
     if (!by.follows(cell.write)) race(lane, offset, cell.write, true);
     if (cell.read.agent != by.stamp.agent) cell.other_read = cell.read;
     cell.read = by.stamp;
@@ -86,7 +89,7 @@ template <class Visitor>
 [[gnu::always_inline]] inline void Shadow::write_cells(int lane, uint32_t offset, uint32_t size,
                                                        bool changes, const Accessor& by) {
   bool all_stamped = true;
-  visit(offset, size, [&](Cell& cell) {
+  visit(offset, size, [&](Cell& cell) __attribute__((always_inline)) {
     if (!by.follows(cell.write)) {
       if (changes) race(lane, offset, cell.write, true);
       cell.write = {};  // a reader may have the value from either writer
@@ -110,6 +113,12 @@ void Shadow::read(int lane, uint32_t offset, uint32_t size, const Accessor& by) 
   read_cells(lane, offset, size, by.in_lane(lane));
 }
 
+void Shadow::read_chunks(int lane, uint32_t start, std::span<const uint32_t> offsets,
+                         const Accessor& by) {
+  const Accessor one = by.in_lane(lane);
+  for (const uint32_t offset : offsets) read_cells(lane, start + offset, chunk_bytes, one);
+}
+
 void Shadow::read(const Spread& at, uint32_t size, const Accessor& by) {
   if (is_settled_ && deferred_.size() < most_deferred) {
     // It need know nothing: it will be played back as if all that is written now came before.
@@ -130,7 +139,10 @@ void Shadow::prepare_write(Stamp stamp) {
 
 void Shadow::write(int lane, uint32_t offset, uint32_t size, bool changes, const Accessor& by) {
   prepare_write(by.stamp);
-  write_cells(lane, offset, size, changes, by.in_lane(lane));
+  const Accessor one = by.in_lane(lane);
+  for (uint32_t done = 0; done < size; done += chunk_bytes) {
+    write_cells(lane, offset + done, std::min(size, chunk_bytes), changes, one);
+  }
 }
 
 void Shadow::write(const Spread& at, uint32_t size, Mask changing, const Accessor& by) {

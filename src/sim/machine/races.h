@@ -56,9 +56,11 @@ struct Accessor {
   bool is_asynchronous() const { return stamp.agent != warp.agent; }
 
   [[gnu::always_inline]] Accessor in_lane(int lane) const {
-    Accessor one = *this;
-    one.stamp.lane = one.warp.lane = warp.lane | lane;
-    return one;
+    const auto bits = std::bit_cast<uint64_t>(Stamp{.lane = static_cast<uint64_t>(lane)});
+    const auto with_lane = [&](Stamp one) {
+      return std::bit_cast<Stamp>(std::bit_cast<uint64_t>(one) | bits);
+    };
+    return {with_lane(stamp), with_lane(warp), known, start};
   }
 
   [[gnu::always_inline]] bool follows(Stamp earlier) const {
@@ -77,6 +79,8 @@ struct Conflict {
   bool earlier_wrote;
 };
 
+inline constexpr uint32_t chunk_bytes = 16;
+
 /// Where some lanes reach into one stretch of memory.
 struct Spread {
   Mask lanes;
@@ -92,10 +96,11 @@ class Shadow {
   /// Prepares for another block. The stamps stay, since times only grow.
   void restart();
 
-  // Accesses are aligned, and of 1 to 32 bytes. Each throws a `Conflict` if it is a race. A lane
-  // whose write changes nothing races with no other write.
+  // A size is a power of two and the alignment, or else both are multiples of 16. Each throws a
+  // `Conflict` if it is a race. A lane whose write changes nothing races with no other write.
   void read(int lane, uint32_t offset, uint32_t size, const Accessor& by);
   void read(const Spread& at, uint32_t size, const Accessor& by);
+  void read_chunks(int lane, uint32_t start, std::span<const uint32_t> offsets, const Accessor& by);
   void write(int lane, uint32_t offset, uint32_t size, bool changes, const Accessor& by);
   void write(const Spread& at, uint32_t size, Mask changing, const Accessor& by);
 
@@ -103,8 +108,6 @@ class Shadow {
   void synchronise(const Clock& known);
 
  private:
-  static constexpr uint32_t chunk_bytes = 16;
-
   struct Cell {
     Stamp write, read, other_read;
   };

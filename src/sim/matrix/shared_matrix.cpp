@@ -9,18 +9,21 @@
 namespace warpmat::sim {
 namespace {
 
-constexpr int chunk_bytes = 16;
+/// The chunks of a tile, in the order in which the hardware reads them: eight rows at a time.
+struct Chunks {
+  struct Element {
+    int16_t mn, k;
+  };
 
-/// Sixteen bytes of a tile, and the element that they start with.
-struct Chunk {
-  uint32_t address;
-  int16_t mn, k;
+  uint32_t start = 0, last = 0;
+  std::vector<uint32_t> offsets;  ///< from `start`
+  std::vector<Element> firsts;
 };
 
 /// A kernel cycles through a few descriptors, so what each means is worked out once.
-const std::vector<Chunk>& chunks_of(const Warp& warp, const SharedTile& tile) {
+const Chunks& chunks_of(const Warp& warp, const SharedTile& tile) {
   constexpr size_t most_kept = 4096;
-  thread_local std::map<SharedTile, std::vector<Chunk>> known;
+  thread_local std::map<SharedTile, Chunks> known;
   if (const auto found = known.find(tile); found != known.end()) return found->second;
   const std::optional matrix =
       catalog::decode_descriptor(*tile.format, tile.descriptor, tile.transposed);
@@ -30,16 +33,21 @@ const std::vector<Chunk>& chunks_of(const Warp& warp, const SharedTile& tile) {
     warp.fault(-1, "the simulator does not cover a transposed tile that starts inside 16 bytes");
   }
   if (known.size() == most_kept) known.clear();
-  std::vector<Chunk>& chunks = known[tile];
-  const int elements = chunk_bytes * 8 / tile.slot_bits;
-  for (int mn = 0; mn < tile.count; mn += tile.transposed ? elements : 1) {
-    for (int k = 0; k < tile.k; k += tile.transposed ? 1 : elements) {
-      const uint64_t bit =
-          matrix->bit_address(tile.first + mn, k, tile.element_bits, tile.slot_bits);
-      chunks.push_back(
-          {static_cast<uint32_t>(bit / 8), static_cast<int16_t>(mn), static_cast<int16_t>(k)});
+  Chunks& chunks = known[tile];
+  const int elements = static_cast<int>(chunk_bytes) * 8 / tile.slot_bits;
+  const auto [length, rows] =
+      tile.transposed ? std::pair(tile.count, tile.k) : std::pair(tile.k, tile.count);
+  for (int along = 0; along < length; along += elements) {
+    for (int row = 0; row < rows; ++row) {
+      const auto [mn, k] = tile.transposed ? std::pair(along, row) : std::pair(row, along);
+      chunks.offsets.push_back(
+          matrix->bit_address(tile.first + mn, k, tile.element_bits, tile.slot_bits) / 8);
+      chunks.firsts.push_back({static_cast<int16_t>(mn), static_cast<int16_t>(k)});
     }
   }
+  chunks.start = std::ranges::min(chunks.offsets);
+  for (uint32_t& offset : chunks.offsets) offset -= chunks.start;
+  chunks.last = std::ranges::max(chunks.offsets);
   return chunks;
 }
 
@@ -66,10 +74,14 @@ void read_asynchronously(Memory& memory, std::span<Warp> issuers, AgentKind unit
 void read_shared_tile(Warp& warp, Memory& memory, uint32_t block_rank, const SharedTile& tile,
                       uint32_t* to, int mn_stride, int k_stride) {
   const int stride = tile.transposed ? mn_stride : k_stride;
-  const int elements = chunk_bytes * 8 / tile.slot_bits;
-  for (const Chunk& chunk : chunks_of(warp, tile)) {
-    const std::byte* const bytes = memory.read(
-        warp.first_active(), block_rank * address_map::block_stride + chunk.address, chunk_bytes);
+  const int elements = static_cast<int>(chunk_bytes) * 8 / tile.slot_bits;
+  const Chunks& chunks = chunks_of(warp, tile);
+  const std::byte* const start =
+      memory.read_chunks(warp.first_active(), block_rank * address_map::block_stride + chunks.start,
+                         chunks.offsets, chunks.last);
+  for (size_t index = 0; index < chunks.offsets.size(); ++index) {
+    const std::byte* const bytes = start + chunks.offsets[index];
+    const Chunks::Element chunk = chunks.firsts[index];
     uint32_t* const first = to + chunk.mn * mn_stride + chunk.k * k_stride;
     const int wanted = tile.transposed ? std::min(elements, tile.count - chunk.mn) : elements;
     switch (wanted == elements ? tile.element_bits : 0) {
