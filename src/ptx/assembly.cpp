@@ -61,7 +61,7 @@ class Statement {
       Operand& output = placeholders_[tied].operand;
       const Operand input = in_width(argument, output.bits);
       // A copy of an accumulator that wgmma is still writing would make ptxas wait for it.
-      if (input.is_register() && is_last_use(argument)) {
+      if (input.is_register() && last_uses_.contains(argument)) {
         output = input;
         output.zero_above = output.read_only = false;
       } else {
@@ -165,6 +165,7 @@ class Statement {
   SmallVector<Placeholder, 16> placeholders_;
   SmallVector<size_t, 8> outputs_;  ///< the placeholders that the call returns
   unsigned arguments_ = 0;
+  LastUses last_uses_;
 };
 
 }  // namespace

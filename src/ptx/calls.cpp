@@ -30,8 +30,9 @@ void write_slot(Translator& t, const Slot& slot, StringRef name, Parts value) {
 /// Copies what a byval argument points to, padding included.
 void copy_pointee(Translator& t, const CallBase& call, unsigned index, uint64_t bytes, Address to,
                   Align alignment) {
-  const Shape& shape = t.shape(FixedVectorType::get(Type::getInt8Ty(call.getContext()),
-                                                    std::min<uint64_t>(bytes, 2 * most_parts)));
+  if (bytes == 0) return;
+  if (bytes > most_parts) t.fail("a byval argument has at most {} bytes, not {}", most_parts, bytes);
+  const Shape& shape = t.shape(FixedVectorType::get(Type::getInt8Ty(call.getContext()), bytes));
   const Parts value =
       read(t, shape, address(t, call.getArgOperand(index)), call.getParamAlign(index).valueOrOne());
   write(t, value, shape, to, alignment);
@@ -113,6 +114,7 @@ void declare_prototype(Code& code, Label label, const Signature& signature) {
 void receive_arguments(Translator& t) {
   const Function& function = *t.function;
   const Signature signature = signature_of(t.unit, function);
+  t.result_slot = signature.result;
   for (const Argument& argument : function.args()) {
     if (argument.use_empty()) continue;
     const Slot& slot = signature.parameters[argument.getArgNo()];
@@ -133,7 +135,7 @@ void receive_arguments(Translator& t) {
 
 void return_from(Translator& t, const ReturnInst& instruction) {
   if (const Value* value = instruction.getReturnValue()) {
-    write_slot(t, *signature_of(t.unit, *t.function).result, result_name, t.parts(value));
+    write_slot(t, *t.result_slot, result_name, t.parts(value));
   }
   t.code << "\tret;\n";
 }

@@ -5,6 +5,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "ptx/limits.h"
 #include "support/text.h"
 
 namespace warpmat::ptx {
@@ -64,6 +65,11 @@ void Code::print_text(std::string& out) const {
   }
   print_until(size_, listing_.mentions.size());
   out.resize(next - out.data());
+}
+
+void Code::grow(size_t bytes) {
+  if (bytes > most_function_bytes) throw TooLarge();
+  text_.resize(std::min(2 * bytes, most_function_bytes));
 }
 
 Label Code::fresh_label() {

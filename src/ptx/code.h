@@ -110,9 +110,10 @@ class Code {
 
  private:
   char* room(size_t bytes) {
-    if (size_ + bytes > text_.size()) text_.resize(2 * (size_ + bytes));
+    if (size_ + bytes > text_.size()) grow(size_ + bytes);
     return text_.data() + size_;
   }
+  void grow(size_t bytes);
   void print(Operand operand);
   void print(Opcode opcode, Operand result, Parts inputs);
   uint32_t position() const { return listing_.mentions.size(); }

@@ -241,6 +241,12 @@ class Walk {
 
 }  // namespace
 
-void translate_blocks(Translator& t, const Function& function) { Walk(t, function).run(); }
+void translate_blocks(Translator& t, const Function& function) {
+  try {
+    Walk(t, function).run();
+  } catch (const TooLarge&) {
+    t.fail("the function grows too large here; it may have {} MiB of PTX", most_function_bytes >> 20);
+  }
+}
 
 }  // namespace warpmat::ptx

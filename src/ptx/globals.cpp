@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "ptx/signature.h"
 
@@ -9,8 +10,6 @@ namespace warpmat::ptx {
 namespace {
 
 using namespace llvm;
-
-constexpr uint64_t longest_initialiser = uint64_t{1} << 28;
 
 template <class... Args>
 [[noreturn]] void fail_at(const Unit& unit, const GlobalVariable& variable,
@@ -69,8 +68,8 @@ class Initialiser {
   };
 
   uint8_t* room(uint64_t offset, uint64_t size) {
-    if (offset + size > longest_initialiser)
-      fail_at(unit_, variable_, "an initialiser has at most 256 MiB");
+    if (offset + size > most_initialiser_bytes)
+      fail_at(unit_, variable_, "an initialiser has at most {} MiB", most_initialiser_bytes >> 20);
     bytes_.resize(std::max<size_t>(bytes_.size(), offset + size));
     return &bytes_[offset];
   }
@@ -84,6 +83,8 @@ class Initialiser {
 
   void add(const Constant& value, uint64_t first_bit) {
     if (isa<UndefValue>(value) || value.isNullValue()) return;
+    const SaveAndRestore nested(depth_, depth_ + 1);
+    if (depth_ > most_depth) fail_at(unit_, variable_, "a constant is nested at most {} deep", most_depth);
     const DataLayout& layout = unit_.layout;
     Type* type = value.getType();
     if (const auto* data = dyn_cast<ConstantDataSequential>(&value)) {
@@ -166,6 +167,7 @@ class Initialiser {
   const GlobalVariable& variable_;
   std::vector<uint8_t> bytes_;
   std::vector<Link> addresses_;
+  int depth_ = 0;
 };
 
 using Annotations = DenseMap<const Value*, StringRef>;

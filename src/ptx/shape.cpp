@@ -2,6 +2,7 @@
 
 #include <llvm/IR/DataLayout.h>
 #include <llvm/IR/DerivedTypes.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "support/few.h"
 
@@ -27,6 +28,8 @@ void append_member(Shape& whole, const Shape& member, uint32_t bit_offset) {
 }
 
 const Shape* Shapes::add(Type* type) {
+  const SaveAndRestore nested(depth_, depth_ + 1);
+  if (depth_ > most_depth) return nullptr;
   Shape shape;
   if (!type->isVoidTy() && !cut(shape, type)) return known_[type] = nullptr;
   return known_[type] = &shapes_.emplace_back(std::move(shape));

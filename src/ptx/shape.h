@@ -6,6 +6,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include "ptx/limits.h"
 #include "ptx/operand.h"
 
 namespace llvm {
@@ -14,9 +15,6 @@ class Type;
 }  // namespace llvm
 
 namespace warpmat::ptx {
-
-/// The most parts that one value may have.
-inline constexpr size_t most_parts = 1 << 16;
 
 /// How values of a type are cut up.
 struct Shape {
@@ -50,6 +48,7 @@ class Shapes {
   const llvm::DataLayout& layout_;
   llvm::DenseMap<llvm::Type*, const Shape*> known_;
   std::deque<Shape> shapes_;
+  int depth_ = 0;
 };
 
 }  // namespace warpmat::ptx

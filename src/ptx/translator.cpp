@@ -1,6 +1,7 @@
 #include "ptx/translator.h"
 
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/Support/SaveAndRestore.h>
 
 #include "ptx/instructions.h"
 
@@ -134,6 +135,8 @@ Parts Translator::constant_parts(const Constant& value) {
     return keep(constant(number->getBitWidth(), number->getZExtValue()));
   }
   if (const auto known = constants_.find(&value); known != constants_.end()) return known->second;
+  const SaveAndRestore nested(constant_depth_, constant_depth_ + 1);
+  if (constant_depth_ > most_depth) fail("a constant is nested at most {} deep", most_depth);
   const Parts result = build(value);
   if (none_of(result, [](Operand part) { return part.is_register(); })) constants_[&value] = result;
   return result;
@@ -183,10 +186,7 @@ std::span<Operand> Translator::keep(Parts temporary) {
 
 const Shape& Translator::shape(Type* type) {
   const Shape* found = unit.shapes.find(type);
-  if (found == nullptr) {
-    fail("registers cannot hold {}; a value has a fixed size and at most {} scalars",
-         name_of(*type), most_parts);
-  }
+  if (found == nullptr) fail("{}", why_not_held(*type));
   return *found;
 }
 
@@ -241,18 +241,6 @@ Operand Translator::local_variable(uint64_t bytes, Align alignment) {
 
 void Translator::require(std::string_view what, const Availability& feature) {
   if (const auto why = unit.need(what, feature)) fail("{}", *why);
-}
-
-void Translator::fail(Diagnostic why) const {
-  why.where = unit.where();
-  const DILocation* line = current != nullptr ? current->getDebugLoc().get() : nullptr;
-  if (line != nullptr && line->getLine() > 0) {
-    why.where = {line->getFilename().str(), static_cast<int>(line->getLine()),
-                 static_cast<int>(line->getColumn())};
-  }
-  const std::string at = current != nullptr ? ", at: " + name_of(*current) : "";
-  why.notes.push_back({.message = formatted("in function '{}'{}", function->getName().str(), at)});
-  throw Error(std::move(why));
 }
 
 }  // namespace warpmat::ptx

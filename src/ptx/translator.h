@@ -13,6 +13,7 @@
 #include "ptx/code.h"
 #include "ptx/flow.h"
 #include "ptx/runs.h"
+#include "ptx/signature.h"
 #include "ptx/unit.h"
 
 namespace warpmat::ptx {
@@ -30,6 +31,7 @@ class Translator {
   const llvm::Function* function = nullptr;
   const llvm::Instruction* current = nullptr;
   bool flushes_f32 = false;  ///< subnormal f32 values count as zero
+  std::optional<Slot> result_slot;
   Operand variadic_arguments;
   const Flow* flow = nullptr;
   uint32_t block = 0;  ///< the index of the current one in `flow`
@@ -59,7 +61,10 @@ class Translator {
   bool is_defined(const llvm::Value& value) const { return values_.contains(&value); }
 
   /// Room for parts, which lasts as long as the function.
-  std::span<Operand> allocate(size_t count) { return {arena_.Allocate<Operand>(count), count}; }
+  std::span<Operand> allocate(size_t count) {
+    if (arena_.getBytesAllocated() > 4 * most_function_bytes) throw TooLarge();
+    return {arena_.Allocate<Operand>(count), count};
+  }
   std::span<Operand> keep(Parts temporary);
   Parts keep(Operand part) { return {new (arena_.Allocate<Operand>()) Operand(part), 1}; }
 
@@ -97,7 +102,7 @@ class Translator {
   [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... arguments) const {
     fail(Diagnostic{.message = formatted(format, std::forward<Args>(arguments)...)});
   }
-  [[noreturn]] void fail(Diagnostic why) const;
+  [[noreturn]] void fail(Diagnostic why) const { fail_at(*function, current, std::move(why)); }
 
  private:
   Parts constant_parts(const llvm::Constant& value);
@@ -110,7 +115,7 @@ class Translator {
   llvm::DenseMap<const llvm::Constant*, Parts> constants_;
   llvm::BumpPtrAllocator arena_;
   std::string local_variables_;
-  int local_count_ = 0;
+  int local_count_ = 0, constant_depth_ = 0;
   const llvm::DILocation* line_ = nullptr;
   bool has_lines_ = false;
 };

@@ -165,4 +165,23 @@ Space space_of(const GlobalVariable& variable) {
 std::string name_of(const Type& type) { return shortened(type); }
 std::string name_of(const Value& value) { return shortened(value); }
 
+std::string why_not_held(const Type& type) {
+  return formatted(
+      "registers cannot hold {}; a value has a fixed size and at most {} scalars, nested at most "
+      "{} deep",
+      name_of(type), most_parts, most_depth);
+}
+
+void fail_at(const Function& function, const Instruction* instruction, Diagnostic why) {
+  why.where = {function.getParent()->getModuleIdentifier()};
+  const DILocation* line = instruction != nullptr ? instruction->getDebugLoc().get() : nullptr;
+  if (line != nullptr && line->getLine() > 0) {
+    why.where = {line->getFilename().str(), static_cast<int>(line->getLine()),
+                 static_cast<int>(line->getColumn())};
+  }
+  const std::string at = instruction != nullptr ? ", at: " + name_of(*instruction) : "";
+  why.notes.push_back({.message = formatted("in function '{}'{}", function.getName().str(), at)});
+  throw Error(std::move(why));
+}
+
 }  // namespace warpmat::ptx

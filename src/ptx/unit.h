@@ -85,4 +85,11 @@ inline bool is_kernel(const llvm::Function& function) {
 std::string name_of(const llvm::Type& type);
 std::string name_of(const llvm::Value& value);
 
+/// For a type that has no `Shape`.
+std::string why_not_held(const llvm::Type& type);
+
+/// Reports a fault at an instruction, or in a function as a whole if that is null.
+[[noreturn]] void fail_at(const llvm::Function& function, const llvm::Instruction* instruction,
+                          Diagnostic why);
+
 }  // namespace warpmat::ptx

@@ -1,5 +1,6 @@
 #include "ptx/uses.h"
 
+#include <llvm/ADT/SmallBitVector.h>
 #include <llvm/ADT/SmallPtrSet.h>
 #include <llvm/IR/Instructions.h>
 
@@ -28,6 +29,18 @@ bool follows_once(const BasicBlock* earlier, const BasicBlock* later) {
   return false;
 }
 
+/// Whether all that is done with a struct is to take each of its members at most once.
+bool is_taken_apart(const Value& whole) {
+  if (isa<Constant>(whole) || !whole.getType()->isStructTy()) return false;
+  SmallBitVector is_taken(whole.getType()->getStructNumElements());
+  for (const User* user : whole.users()) {
+    const auto* member = dyn_cast<ExtractValueInst>(user);
+    if (member == nullptr || is_taken[member->getIndices()[0]]) return false;
+    is_taken.set(member->getIndices()[0]);
+  }
+  return true;
+}
+
 }  // namespace
 
 bool is_only_read(const Argument& pointer, Reach reach) {
@@ -43,17 +56,13 @@ bool is_only_read(const Argument& pointer, Reach reach) {
   return true;
 }
 
-bool is_last_use(const Use& use) {
+bool LastUses::contains(const Use& use) {
   const Value* value = use;
   if (!value->hasOneUse()) return false;
   if (const auto* member = dyn_cast<ExtractValueInst>(value)) {
     value = member->getAggregateOperand();
-    for (const User* user : value->users()) {
-      const auto* other = dyn_cast<ExtractValueInst>(user);
-      if (other == nullptr ||
-          (other != member && other->getIndices()[0] == member->getIndices()[0]))
-        return false;
-    }
+    if (std::exchange(struct_, value) != value) is_taken_apart_ = is_taken_apart(*value);
+    if (!is_taken_apart_) return false;
   }
   // Only these are sure to have registers that no other value shares.
   const auto* call = dyn_cast<CallInst>(value);

@@ -1,6 +1,5 @@
 // Intrinsics that are shorthand for a few ordinary instructions, at any width and on any vector.
 #include "ptx/prepare/expand.h"
-#include "ptx/shape.h"
 
 namespace warpmat::ptx {
 namespace {
@@ -207,13 +206,11 @@ Value* move_lanes(Builder& b, Value* to, uint64_t to_first, Value* from, uint64_
   return to;
 }
 
-/// Whether registers can hold the arguments. If not, the translator says so.
+/// Whether PTX has the formats of the arguments. If not, the translator says so.
 bool has_ordinary_types(const IntrinsicInst& call) {
-  return !call.getType()->isScalableTy() && all_of(call.args(), [](const Value* argument) {
+  return none_of(call.args(), [](const Value* argument) {
     const Type* type = argument->getType();
-    const auto* vector = dyn_cast<FixedVectorType>(type);
-    return !type->isScalableTy() && (vector == nullptr || vector->getNumElements() <= most_parts) &&
-           (!type->isFPOrFPVectorTy() || type->getScalarSizeInBits() <= 64);
+    return type->isFPOrFPVectorTy() && type->getScalarSizeInBits() > 64;
   });
 }
 

@@ -101,13 +101,13 @@ Value* masked_access(Builder& b, IntrinsicInst& call) {
   Value* pointers = call.getArgOperand(stores ? 1 : 0);
   Value* mask = call.getArgOperand(stores ? 2 : 1);
   Value* data = call.getArgOperand(stores ? 0 : 2);
-  const auto* type = dyn_cast<FixedVectorType>(data->getType());
-  if (type == nullptr) return nullptr;
+  const auto* type = cast<FixedVectorType>(data->getType());
   Type* element = type->getElementType();
   const DataLayout& layout = call.getDataLayout();
   const bool is_scattered = pointers->getType()->isVectorTy();
   if (!is_scattered && !layout.typeSizeEqualsStoreSize(element)) return nullptr;
   const Align alignment = call.getParamAlign(stores ? 1 : 0).valueOrOne();
+  Value* result = PoisonValue::get(data->getType());
   for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
     const uint64_t offset = is_scattered ? 0 : lane * layout.getTypeStoreSize(element);
     Value* pointer = is_scattered ? b.CreateExtractElement(pointers, lane)
@@ -122,9 +122,9 @@ Value* masked_access(Builder& b, IntrinsicInst& call) {
     if (stores) continue;
     PHINode* loaded = enabled.variable(own);
     loaded->addIncoming(access, enabled.body);
-    data = b.CreateInsertElement(data, loaded, lane);
+    result = b.CreateInsertElement(result, loaded, lane);
   }
-  return data;
+  return result;
 }
 
 /// By an offset, which keeps what is known of the pointer's space.
@@ -215,7 +215,7 @@ Value* expand_memory(Builder& b, IntrinsicInst& call) {
 
 Value* expand_va_arg(Builder& b, VAArgInst& instruction) {
   Type* type = instruction.getType();
-  if (!type->isSized() || type->isScalableTy()) return nullptr;
+  if (!type->isSized()) return nullptr;
   const DataLayout& layout = instruction.getDataLayout();
   const uint64_t alignment = layout.getABITypeAlign(type).value();
   Value* list = instruction.getPointerOperand();

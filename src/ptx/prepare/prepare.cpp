@@ -112,7 +112,22 @@ bool may_need_expanding(const Instruction& instruction) {
          is_wide(instruction);
 }
 
+/// An expansion goes lane by lane or limb by limb, so there must not be too many.
+void check_size(const Instruction& instruction) {
+  const auto check = [&](const Value* value) {
+    const Type* type = value->getType();
+    const auto* vector = dyn_cast<FixedVectorType>(type);
+    const uint64_t lanes = vector != nullptr ? vector->getNumElements() : 1;
+    if (type->isScalableTy() ||
+        lanes * std::max(divideCeil(type->getScalarSizeInBits(), 64), 1U) > most_parts)
+      fail_at(*instruction.getFunction(), &instruction, {.message = why_not_held(*type)});
+  };
+  check(&instruction);
+  for (const Value* operand : instruction.operands()) check(operand);
+}
+
 bool expand(Instruction& instruction, int sm) {
+  check_size(instruction);
   if (instruction.isIntDivRem() && instruction.getType()->isIntegerTy()) {
     auto* division = cast<BinaryOperator>(&instruction);
     const bool is_remainder = one_of(division->getOpcode(), Instruction::URem, Instruction::SRem);

@@ -112,7 +112,7 @@ Value* expand_wide(Builder& b, Instruction& instruction) {
   if (!counts && !instruction.isBinaryOp() && !instruction.isCast()) return nullptr;
   Type* type = instruction.getType();
   Value* first = instruction.getOperand(0);
-  if (type->isVectorTy()) return type->isScalableTy() ? nullptr : lane_by_lane(b, instruction);
+  if (type->isVectorTy()) return lane_by_lane(b, instruction);
   if (counts) return count_or_reverse(b, call->getIntrinsicID(), first);
   if (instruction.isShift()) {
     return isa<ConstantInt>(instruction.getOperand(1))
