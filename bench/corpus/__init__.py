@@ -17,12 +17,17 @@ class Kernel:
     source: str  # a file here, without its extension
     name: str
     chip: str = "sm_80"
-    # A kernel that takes (a, b, out, n) can be run: NumPy's name for the type of a and b, and n.
+    # All but CUB's device-wide kernels work on (a, b, out, n): NumPy's name for the type of a and
+    # b, and an n that suits one block.
     element: str = ""
     n: int = 0
+    # "PLAIN_ARGUMENTS" makes CUTLASS's kernel take those four. Otherwise it takes a struct, which
+    # the kernel of "HOST_PART" makes of them.
+    macro: str = ""
 
     def __str__(self) -> str:
         parts = [self.source.removesuffix("_kernels"), self.name, self.chip]
+        parts += ["host"] if self.macro == "HOST_PART" else []
         return "-".join(parts).replace("<", "-").replace(">", "").replace(" ", "-")
 
     @property
@@ -53,21 +58,21 @@ class Kernel:
             *["clang++-22", source, *flags.split(), *(f"-I{path}" for path in includes)],
             *["-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=1", "-D__CUDACC_VER_BUILD__=0"],
             *[f"--cuda-path={CUDA}", f"--cuda-gpu-arch={self.chip}", "--cuda-feature=+ptx87"],
-            *[f"-DKERNEL={self.name}", *(["-DPLAIN_ARGUMENTS"] if self.element else [])],
+            *[f"-DKERNEL={self.name}", *([f"-D{self.macro}"] if self.macro else [])],
         ]
 
 
 # Every third is held out: the translator is not tuned on it.
 KERNELS = [
-    Kernel("gemm", "f16"),
-    Kernel("gemm", "bf16", element="float16", n=64),
-    Kernel("gemm", "tf32"),
-    Kernel("gemm", "s8", "sm_75"),
-    Kernel("gemm", "simt", element="float32", n=64),
-    Kernel("gemm", "f64", element="float64", n=64),
-    Kernel("convolution", "kOptimized"),
+    Kernel("gemm", "f16", element="float16", n=120),
+    Kernel("gemm", "bf16", element="float16", n=64, macro="PLAIN_ARGUMENTS"),
+    Kernel("gemm", "tf32", element="float32", n=120),
+    Kernel("gemm", "s8", "sm_75", element="int8", n=112),
+    Kernel("gemm", "simt", element="float32", n=64, macro="PLAIN_ARGUMENTS"),
+    Kernel("gemm", "f64", element="float64", n=64, macro="PLAIN_ARGUMENTS"),
+    Kernel("convolution", "kOptimized", element="float16", n=64),
     Kernel("cub_device", "radix_sort<unsigned>"),
-    Kernel("convolution", "kAnalytic"),
+    Kernel("convolution", "kAnalytic", element="float16", n=64),
     Kernel("cub", "radix_sort<float>", element="float32", n=1000),
     Kernel("cub", "merge_sort<int>", element="float32", n=1000),
     Kernel("cub", "radix_sort<long>", "sm_90", element="float64", n=1000),

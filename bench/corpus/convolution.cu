@@ -11,7 +11,18 @@ using Chosen = conv::kernel::DefaultConv2dFprop<
     gemm::threadblock::GemmIdentityThreadblockSwizzle<>, 3, arch::OpMultiplyAdd,
     conv::IteratorAlgorithm::KERNEL>::Kernel;
 
+#ifdef HOST_PART
+extern "C" __global__ void kernel(half_t* a, half_t* b, half_t* out, int n,
+                                  Chosen::Params* params) {
+  const conv::Conv2dProblemSize size({1, 10, 10, n}, {n, 3, 3, n}, {1, 1, 1, 1}, {1, 1}, {1, 1},
+                                     conv::Mode::kCrossCorrelation);
+  const auto image = layout::TensorNHWC::packed({1, 10, 10, n});
+  *params = Chosen::Arguments(size, {a, image}, {b, layout::TensorNHWC::packed({n, 3, 3, n})},
+                              {out, image}, {out, image}, {1, 0});
+}
+#else
 extern "C" __global__ void kernel(Chosen::Params params) {
   extern __shared__ int storage[];
   Chosen()(params, *reinterpret_cast<Chosen::SharedStorage*>(storage));
 }
+#endif

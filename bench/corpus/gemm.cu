@@ -31,13 +31,18 @@ using Chosen = KERNEL;
 
 }  // namespace
 
+using In = Chosen::Mma::IteratorA::Element;
+using Out = Chosen::OutputOp::ElementOutput;
+
 #ifdef PLAIN_ARGUMENTS
-extern "C" __global__ void kernel(Chosen::Mma::IteratorA::Element* a,
-                                  Chosen::Mma::IteratorB::Element* b,
-                                  Chosen::OutputOp::ElementOutput* out, int n) {
+extern "C" __global__ void kernel(In* a, In* b, Out* out, int n) {
   extern __shared__ int storage[];
   const Chosen::Params params({n, n, n}, {1, 1, 1}, {a, n}, {b, n}, {out, n}, {out, n}, {1, 0});
   Chosen()(params, *reinterpret_cast<Chosen::SharedStorage*>(storage));
+}
+#elif defined(HOST_PART)
+extern "C" __global__ void kernel(In* a, In* b, Out* out, int n, Chosen::Params* params) {
+  *params = {{n, n, n}, {1, 1, 1}, {a, n}, {b, n}, {out, n}, {out, n}, {1, 0}};
 }
 #else
 extern "C" __global__ void kernel(Chosen::Params params) {

@@ -22,39 +22,40 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view remedy = "set CUDA_HOME to a CUDA toolkit, or put its ptxas on PATH";
-
-/// The first toolkit's file that has one of these names within it.
-std::optional<std::string> find_in_toolkit(std::initializer_list<std::string_view> names) {
-  std::vector<fs::path> homes;
+/// The folder that the user has named, which is then the only one to look in.
+std::optional<fs::path> named_home() {
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
-    if (const char* home = std::getenv(variable); home != nullptr && *home != '\0')
-      homes.emplace_back(home);
+    if (const char* home = std::getenv(variable); home != nullptr && *home != '\0') return home;
   }
+  return std::nullopt;
+}
+
+/// The file that has one of these names within a toolkit. `purpose` begins the error.
+std::string find_in_toolkit(std::initializer_list<std::string_view> names, const Location& where,
+                            std::string_view purpose) {
   std::error_code absent;
-  if (const auto ptxas = llvm::sys::findProgramByName("ptxas"))
-    homes.push_back(fs::canonical(*ptxas, absent).parent_path().parent_path());
-  homes.emplace_back("/usr/local/cuda");
+  std::vector<fs::path> homes{named_home().value_or("/usr/local/cuda")};
+  if (const auto ptxas = llvm::sys::findProgramByName("ptxas"); ptxas && !named_home())
+    homes.insert(homes.begin(), fs::canonical(*ptxas, absent).parent_path().parent_path());
   for (const fs::path& home : homes) {
     for (const std::string_view name : names) {
       if (fs::is_regular_file(home / name, absent)) return home / name;
     }
   }
-  return std::nullopt;
+  fail(where, "{}, and there is no {}; set CUDA_HOME to a CUDA toolkit", purpose,
+       (homes[0] / *names.begin()).string());
 }
 
 std::unique_ptr<llvm::Module> open_libdevice(const llvm::Function& wanted) {
   const llvm::Module& user = *wanted.getParent();
   // The second is where Debian's and Ubuntu's packages have it.
-  const auto path = find_in_toolkit(
-      {"nvvm/libdevice/libdevice.10.bc", "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"});
-  if (!path) {
-    fail({user.getModuleIdentifier()}, "{} is in NVIDIA's libdevice, which was not found; {}",
-         wanted.getName().str(), remedy);
-  }
+  const std::string path = find_in_toolkit(
+      {"nvvm/libdevice/libdevice.10.bc", "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc"},
+      {user.getModuleIdentifier()},
+      formatted("{} is in NVIDIA's libdevice", wanted.getName().str()));
   auto library = llvm::getOwningLazyBitcodeModule(
-      llvm::MemoryBuffer::getMemBufferCopy(read_file(*path), *path), user.getContext());
-  if (!library) fail({*path}, "cannot read the bitcode: {}", toString(library.takeError()));
+      llvm::MemoryBuffer::getMemBufferCopy(read_file(path), path), user.getContext());
+  if (!library) fail({path}, "cannot read the bitcode: {}", toString(library.takeError()));
   (*library)->setTargetTriple(user.getTargetTriple());
   (*library)->setDataLayout(user.getDataLayout());
   return std::move(*library);
@@ -131,20 +132,22 @@ std::string to_ptx(llvm::Module& module, const Target& target) {
 }
 
 std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file) {
-  auto ptxas = find_in_toolkit({"bin/ptxas"});
-  if (const auto found = llvm::sys::findProgramByName("ptxas"); !ptxas && found) ptxas = *found;
-  if (!ptxas) fail({}, "a cubin is made by NVIDIA's ptxas, which was not found; {}", remedy);
-
+  // A ptxas on PATH need not be in a toolkit.
+  const auto on_path = llvm::sys::findProgramByName("ptxas");
+  const std::string ptxas =
+      on_path && !named_home()
+          ? *on_path
+          : find_in_toolkit({"bin/ptxas"}, {}, "a cubin is made by NVIDIA's ptxas");
   const Temporary input("ptx"), output("cubin"), log("txt");
   write_file(input.path, ptx);
   std::string trouble;
   const int status = llvm::sys::ExecuteAndWait(
-      *ptxas, {*ptxas, formatted("-arch={}", chip), input.path, "-o", output.path}, std::nullopt,
+      ptxas, {ptxas, formatted("-arch={}", chip), input.path, "-o", output.path}, std::nullopt,
       {"", log.path, log.path}, 0, 0, &trouble);
   if (status == 0) return read_file(output.path);
 
   constexpr size_t most_lines = 8;
-  Diagnostic why{{file}, formatted("{} failed; --emit ptx shows what it was given", *ptxas)};
+  Diagnostic why{{file}, formatted("{} failed; --emit ptx shows what it was given", ptxas)};
   const std::string report = read_file(log.path) + trouble;
   for (llvm::StringRef line : split(report, '\n')) {
     line.consume_front("ptxas " + input.path + ", ");

@@ -10,7 +10,7 @@ class Module;
 }
 
 // The two things that come from NVIDIA's toolkit, which is looked for only when one is wanted:
-// under CUDA_HOME or CUDA_PATH, around the ptxas on PATH, and in /usr/local/cuda.
+// under CUDA_HOME or CUDA_PATH if one is set, or else by the ptxas on PATH and in /usr/local/cuda.
 namespace warpmat::driver {
 
 /// The PTX of a module, with the functions that it calls from libdevice inlined.

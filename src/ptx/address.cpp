@@ -139,6 +139,7 @@ Parts stack_allocation(Translator& t, const AllocaInst& alloca) {
   const TypeSize size = t.unit.layout.getTypeAllocSize(alloca.getAllocatedType());
   if (size.isScalable()) t.fail("PTX has no scalable vectors");
   const Operand count = resize(code, t.scalar(alloca.getArraySize()), 64);
+  if (alloca.getAlign() > most_alignment) t.fail("an alignment is at most {}", most_alignment);
   Operand pointer;
   if (alloca.isStaticAlloca()) {
     pointer = t.local_variable(SaturatingMultiply(size.getFixedValue(), count.unsigned_value()),

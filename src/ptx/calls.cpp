@@ -31,7 +31,8 @@ void write_slot(Translator& t, const Slot& slot, StringRef name, Parts value) {
 void copy_pointee(Translator& t, const CallBase& call, unsigned index, uint64_t bytes, Address to,
                   Align alignment) {
   if (bytes == 0) return;
-  if (bytes > most_parts) t.fail("a byval argument has at most {} bytes, not {}", most_parts, bytes);
+  if (bytes > most_parts)
+    t.fail("a byval argument has at most {} bytes, not {}", most_parts, bytes);
   const Shape& shape = t.shape(FixedVectorType::get(Type::getInt8Ty(call.getContext()), bytes));
   const Parts value =
       read(t, shape, address(t, call.getArgOperand(index)), call.getParamAlign(index).valueOrOne());
@@ -135,13 +136,13 @@ void receive_arguments(Translator& t) {
 
 void return_from(Translator& t, const ReturnInst& instruction) {
   if (const Value* value = instruction.getReturnValue()) {
-    write_slot(t, *t.result_slot, result_name, t.parts(value));
+    write_slot(t, *t.result_slot, result_name(t.unit), t.parts(value));
   }
   t.code << "\tret;\n";
 }
 
 Parts call_function(Translator& t, const CallBase& call) {
-  constexpr std::string_view returned = "__result";
+  const std::string returned = t.unit.inner_name("__result");
   Code& code = t.code;
   const Function* callee = direct_callee(call);
   if (callee != nullptr && is_kernel(*callee)) t.fail("a kernel can be launched, but not called");
@@ -158,7 +159,7 @@ Parts call_function(Translator& t, const CallBase& call) {
   std::string names;
   for (size_t i = 0; i < signature.parameters.size(); ++i) {
     Slot& slot = signature.parameters[i];
-    const std::string name = formatted("__param{}", i);
+    const std::string name = t.unit.inner_name(formatted("__param{}", i));
     names += (i > 0 ? ", " : "") + name;
     code << "\t" << slot.declaration(name) << ";\n";
     if (slot.is_byval) {

@@ -107,7 +107,9 @@ void Code::emit(Opcode opcode, Inputs operands) {
   std::array<Operand, 4> ready;
   size_t count = 0;
   for (const Operand& operand : operands) ready[count++] = plain(operand);
-  *this << opcode << List{{ready.data(), count}} << ";\n";
+  *this << opcode << List{{ready.data(), count}};
+  if (count == 0) --size_;  // the space after the opcode
+  *this << ";\n";
 }
 
 void Code::copy(Operand to, Operand from) {
@@ -229,7 +231,7 @@ Code& Code::operator<<(List list) {
   return list.in_braces ? *this << "}" : *this;
 }
 
-Code& Code::operator<<(Label label) { return *this << "$L__BB" << label.number; }
+Code& Code::operator<<(Label label) { return *this << label_prefix << label.number; }
 
 void Code::print(Operand operand) {
   switch (operand.kind) {

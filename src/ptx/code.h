@@ -28,6 +28,8 @@ struct List {
   bool in_braces = false;
 };
 
+inline constexpr std::string_view label_prefix = "$L__BB";
+
 struct Label {
   uint32_t number;
 };

@@ -245,7 +245,8 @@ void translate_blocks(Translator& t, const Function& function) {
   try {
     Walk(t, function).run();
   } catch (const TooLarge&) {
-    t.fail("the function grows too large here; it may have {} MiB of PTX", most_function_bytes >> 20);
+    t.fail("the function grows too large here; it may have {} MiB of PTX",
+           most_function_bytes >> 20);
   }
 }
 

@@ -272,9 +272,14 @@ Parts float_intrinsic(Translator& t, const CallBase& call) {
   const Parts b = call.arg_size() > 1 ? t.parts(call.getArgOperand(1)) : a;
   const Elem format = format_of(t, type);
   switch (call.getIntrinsicID()) {
-    case Intrinsic::fma:
     case Intrinsic::fmuladd:
-      return compute(t, fused, format, {a, b, t.parts(call.getArgOperand(2))});
+      if (t.unit.options.contraction == Contraction::strict) {
+        const Parts product = compute(t, {"mul", ".rn", 70, 90}, format, {a, b});
+        return compute(t, {"add", ".rn", 70, 90}, format,
+                       {product, t.parts(call.getArgOperand(2))});
+      }
+      [[fallthrough]];
+    case Intrinsic::fma: return compute(t, fused, format, {a, b, t.parts(call.getArgOperand(2))});
     case Intrinsic::nvvm_sqrt_f:
     case Intrinsic::sqrt:
       return compute(t, {"sqrt", format != f64 && is_approximate_root(t, call) ? ".approx" : ".rn"},

@@ -84,7 +84,8 @@ class Initialiser {
   void add(const Constant& value, uint64_t first_bit) {
     if (isa<UndefValue>(value) || value.isNullValue()) return;
     const SaveAndRestore nested(depth_, depth_ + 1);
-    if (depth_ > most_depth) fail_at(unit_, variable_, "a constant is nested at most {} deep", most_depth);
+    if (depth_ > most_depth)
+      fail_at(unit_, variable_, "a constant is nested at most {} deep", most_depth);
     const DataLayout& layout = unit_.layout;
     Type* type = value.getType();
     if (const auto* data = dyn_cast<ConstantDataSequential>(&value)) {
@@ -204,6 +205,9 @@ std::string definition(Unit& unit, const GlobalVariable& variable, Initialiser& 
   if (space == Space::shared && !initialiser.empty())
     fail_at(unit, variable, "shared memory cannot be initialised");
 
+  if (variable.getAlign().valueOrOne() > most_alignment)
+    fail_at(unit, variable, "an alignment is at most {}", most_alignment);
+
   Type* type = variable.getValueType();
   const uint64_t size = type->isSized() ? unit.layout.getTypeAllocSize(type).getFixedValue() : 0;
   const Align natural = type->isSized() ? unit.layout.getPrefTypeAlign(type) : Align();
@@ -227,9 +231,24 @@ bool is_for_the_compiler(const GlobalVariable& variable) {
          variable.getSection() == "llvm.metadata";
 }
 
+void check_constant_memory(const Unit& unit) {
+  constexpr uint64_t most_bytes = 65536;
+  uint64_t bytes = 0;
+  for (const GlobalVariable& variable : unit.module.globals()) {
+    if (space_of(variable) != Space::constant || variable.isDeclarationForLinker() ||
+        (variable.hasLocalLinkage() && !unit.is_referred_to(variable)))
+      continue;
+    bytes += unit.layout.getTypeAllocSize(variable.getValueType());
+    if (bytes > most_bytes)
+      fail_at(unit, variable, "it ends at byte {} of const memory, which has {}", bytes,
+              most_bytes);
+  }
+}
+
 }  // namespace
 
 std::string define_variables(Unit& unit) {
+  check_constant_memory(unit);
   const Annotations annotations = annotations_of(unit.module);
   std::string text;
   DenseMap<const GlobalVariable*, bool> is_written;

@@ -148,6 +148,12 @@ Parts call_intrinsic(Translator& t, const CallBase& call) {
     case Intrinsic::nvvm_compiler_error:
     case Intrinsic::nvvm_compiler_warn: return {};
     case Intrinsic::invariant_start: return t.keep(undefined(64));
+    case Intrinsic::frameaddress:
+    case Intrinsic::returnaddress: return t.parts(Constant::getNullValue(call.getType()));
+    case Intrinsic::allow_runtime_check:
+    case Intrinsic::allow_ubsan_check:
+    case Intrinsic::experimental_widenable_condition: return t.keep(constant(1, 1));
+    case Intrinsic::get_rounding: return t.keep(constant(32, 1));  // to nearest
 
     case Intrinsic::trap:
     case Intrinsic::ubsantrap: t.code << "\ttrap;\n\texit;\n"; return {};

@@ -16,6 +16,9 @@ inline constexpr size_t most_function_bytes = size_t{64} << 20;
 
 inline constexpr size_t most_initialiser_bytes = size_t{256} << 20;
 
+/// ptxas crashes on some that are larger.
+inline constexpr size_t most_alignment = 1 << 20;
+
 /// Thrown by what knows that a function is too large, but not which it is.
 struct TooLarge {};
 

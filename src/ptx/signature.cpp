@@ -30,6 +30,8 @@ Slot slot_for(Unit& unit, const Function& owner, Type* type, AttributeSet attrib
   const Align natural = std::min(unit.layout.getABITypeAlign(slot.type), Align(128));
   slot.alignment = attributes.getStackAlignment().value_or(
       slot.is_byval ? std::max(natural, attributes.getAlignment().valueOrOne()) : natural);
+  if (const size_t most = of_kernel ? most_alignment : 128; slot.alignment > most)
+    fail_in(unit, owner, formatted("the alignment of a parameter is at most {}", most));
   return slot;
 }
 
@@ -41,7 +43,7 @@ std::string kernel_parameter(const Slot& slot, const Argument& argument, std::st
     const std::string_view named =
         one_of(space, 1U, 3U, 4U, 5U) ? qualifier(static_cast<Space>(space)) : "";
     pointer = formatted(" .ptr{}{} .align {}", named.empty() ? "" : " ", named,
-                        argument.getParamAlign().valueOrOne().value());
+                        std::min(argument.getParamAlign().valueOrOne().value(), most_alignment));
   }
   return formatted(".param .{}{}{} {}", slot.type->isFloatingPointTy() ? 'f' : 'u', 8 * slot.bytes,
                    pointer, name);
@@ -53,10 +55,12 @@ std::vector<unsigned> numbers(const Unit& unit, const Function& kernel, StringRe
   const StringRef text = kernel.getFnAttribute(attribute).getValueAsString();
   std::vector<unsigned> result;
   for (const std::string_view piece : warpmat::split(text, ',')) {
-    if (StringRef(piece).trim().getAsInteger(0, result.emplace_back()) || result.size() > most) {
-      fail_in(unit, kernel,
-              formatted("the attribute \"{}\" takes {}, not \"{}\"", attribute.str(),
-                        most == 1 ? "a number" : "up to three numbers", text.str()));
+    if (StringRef(piece).trim().getAsInteger(0, result.emplace_back()) || result.size() > most ||
+        (result.back() == 0 && !attribute.contains("cluster"))) {
+      fail_in(
+          unit, kernel,
+          formatted("the attribute \"{}\" takes {}, not \"{}\"", attribute.str(),
+                    most == 1 ? "a positive number" : "up to three positive numbers", text.str()));
     }
   }
   return result;
@@ -124,7 +128,7 @@ Signature signature_of(Unit& unit, const Function& function) {
 }
 
 std::string parameter_name(Unit& unit, const Function& function, size_t index) {
-  return formatted("{}_param_{}", unit.name(function), index);
+  return unit.inner_name(formatted("{}_param_{}", unit.name(function), index));
 }
 
 std::string heading(Unit& unit, const Function& function, const GlobalValue& name,
@@ -134,7 +138,8 @@ std::string heading(Unit& unit, const Function& function, const GlobalValue& nam
     fail_in(unit, function, "a kernel returns void, and has a fixed number of parameters");
   }
   std::string text = formatted("{}{} ", linkage_of(name), is_kernel(function) ? ".entry" : ".func");
-  if (signature.result) text += formatted("({}) ", signature.result->declaration(result_name));
+  if (signature.result)
+    text += formatted("({}) ", signature.result->declaration(result_name(unit)));
   text += formatted("{}(", unit.name(name));
   uint64_t bytes = 0;
   for (size_t i = 0; i < signature.parameters.size(); ++i) {

@@ -36,8 +36,7 @@ Signature signature_of(Unit& unit, const llvm::Function& owner, const llvm::Func
                        const llvm::AttributeList& attributes, bool of_kernel = false);
 Signature signature_of(Unit& unit, const llvm::Function& function);
 
-inline constexpr std::string_view result_name = "func_retval0";
-
+inline std::string result_name(const Unit& unit) { return unit.inner_name("func_retval0"); }
 std::string parameter_name(Unit& unit, const llvm::Function& function, size_t index);
 
 /// All that comes before a function's body, or before the semicolon that declares it. An alias is

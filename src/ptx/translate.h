@@ -16,8 +16,9 @@ class Module;
 
 namespace warpmat::ptx {
 
-/// When a multiplication and an addition may become one fma.
-enum class Contraction : uint8_t { where_flagged, everywhere };
+/// When a multiplication and an addition may become one fma. Being strict also splits
+/// `llvm.fmuladd`.
+enum class Contraction : uint8_t { strict, where_flagged, everywhere };
 
 /// How f32 is divided.
 enum class Division : uint8_t { approximate, full_range, ieee, ieee_with_subnormals };

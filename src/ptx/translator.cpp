@@ -231,7 +231,7 @@ Space Translator::space_of(const Type* pointer) {
 
 Operand Translator::local_variable(uint64_t bytes, Align alignment) {
   if (bytes >> 31 != 0) fail("a local variable has less than 2 GiB");
-  const std::string name = formatted("__local{}", local_count_++);
+  const std::string name = unit.inner_name(formatted("__local{}", local_count_++));
   local_variables_ += formatted("\t.local .align {} .b8 {}[{}];\n", alignment.value(), name,
                                 std::max<uint64_t>(bytes, 1));
   Operand pointer = symbol(name, pointer_bits(Space::local));

@@ -4,6 +4,8 @@
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/Support/Path.h>
 
+#include "ptx/code.h"
+
 namespace warpmat::ptx {
 namespace {
 
@@ -11,9 +13,15 @@ using namespace llvm;
 
 bool fits_identifier(char c) { return isAlnum(c) || c == '_' || c == '$'; }
 
+/// Names that ptxas or we have another use for.
+bool is_reserved(StringRef name) {
+  return one_of(name, "WARP_SZ", "A7", "inlined_at", "function_name") ||
+         name.starts_with(label_prefix);
+}
+
 bool is_identifier(StringRef name) {
   return !name.empty() && !isDigit(name[0]) && (name.size() > 1 || isAlpha(name[0])) &&
-         all_of(name, fits_identifier) && name != "WARP_SZ";
+         all_of(name, fits_identifier) && !is_reserved(name);
 }
 
 /// A quick look, which spares most kernels the pages of the catalogue.
@@ -98,12 +106,12 @@ std::string_view Unit::name(const GlobalValue& global) {
   std::string_view& known = names_[&global];
   if (!known.empty()) return known;
   const StringRef given = GlobalValue::dropLLVMManglingEscape(global.getName());
+  if (given != global.getName() && module.getNamedValue(given) != nullptr)
+    fail(where(), "two things would be named '{}' in PTX", given.str());
   if (is_identifier(given)) return known = given;
   if (!global.hasLocalLinkage() && !given.empty()) {
-    fail(where(),
-         "PTX cannot spell the external name '{}'; use letters, digits, _ and $, or make it "
-         "internal",
-         given.str());
+    fail(where(), "PTX cannot spell the external name '{}'; use {}, or make it internal",
+         given.str(), is_reserved(given) ? "one that is not reserved" : "letters, digits, _ and $");
   }
   std::string stem = given.empty() ? "__unnamed" : "";
   for (const char c : given) stem += fits_identifier(c) ? std::string(1, c) : "_$_";
@@ -119,6 +127,11 @@ std::string_view Unit::name(const GlobalValue& global) {
 std::string_view Unit::refer_to(const GlobalValue& global) {
   used_.insert(&global);
   return name(global);
+}
+
+std::string Unit::inner_name(std::string wish) const {
+  while (module.getNamedValue(wish) != nullptr) wish += '$';
+  return wish;
 }
 
 const Declared& Unit::declared(const Function& intrinsic) {
@@ -144,9 +157,10 @@ std::string Unit::file_directives() const {
     SmallString<128> path;
     if (!sys::path::is_absolute(file->getFilename())) path = file->getDirectory();
     sys::path::append(path, file->getFilename());
-    // ptxas has no escapes, and reads ASCII alone.
+    // ptxas has no escapes, reads ASCII alone, and crashes on the name of a folder.
     std::ranges::replace(path, '\\', '/');
     std::ranges::replace_if(path, [](char c) { return c == '"' || !isPrint(c); }, '_');
+    if (path.empty() || path.back() == '/') path += '_';
     text += formatted(".file {} \"{}\"\n", number, std::string_view(path.str()));
   }
   return text;

@@ -55,6 +55,9 @@ class Unit {
   std::string_view refer_to(const llvm::GlobalValue& global);
   bool is_referred_to(const llvm::GlobalValue& global) const { return used_.contains(&global); }
 
+  /// A name for something inside a function, which hides none of the module's.
+  std::string inner_name(std::string wish) const;
+
   const Declared& declared(const llvm::Function& intrinsic);
 
   /// The number that `.loc` gives a source file, and the `.file` directives that define them.

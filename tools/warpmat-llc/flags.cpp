@@ -15,6 +15,7 @@ using Text = std::string_view;
 
 struct Parse : Request {
   std::string chip = "sm_75", ptx;
+  bool fuses = false;
 };
 
 struct Flag {
@@ -59,9 +60,9 @@ void add_reflections(Parse& parse, Text pairs) {
   }
 }
 
-void set_contraction(Parse& parse, bool everywhere) {
-  parse.options.contraction =
-      everywhere ? ptx::Contraction::everywhere : ptx::Contraction::where_flagged;
+void set_contraction(Parse& parse, Text mode) {
+  using enum ptx::Contraction;
+  parse.options.contraction = mode == "fast" ? everywhere : mode == "on" ? where_flagged : strict;
 }
 
 void show_help(Parse& parse, Text);
@@ -78,10 +79,10 @@ constexpr Flag flags[] = {
    [](Parse& p, Text v) { p.output = v; }},
   {"O", "0|1|2|3", "the code is the same at every level", [](Parse&, Text) {}},
   {"filetype", "asm|null", "PTX, or no output", [](Parse& p, Text v) { p.writes_output = v == "asm"; }},
-  {"fp-contract", "fast|on|off", "fast fuses products into sums even where the IR does not allow it",
-   [](Parse& p, Text v) { set_contraction(p, v == "fast"); }},
+  {"fp-contract", "fast|on|off", "fast fuses even where the IR does not allow it; off splits llvm.fmuladd",
+   set_contraction},
   {"nvptx-fma-level", "0|1|2", "above 0, the same as -fp-contract=fast",
-   [](Parse& p, Text v) { set_contraction(p, v != "0"); }},
+   [](Parse& p, Text v) { p.fuses = v != "0"; }},
   {"nvptx-prec-divf32", "0|1|2|3", "div.approx, div.full, div.rn, or div.rn that never flushes",
    [](Parse& p, Text v) { p.options.division = static_cast<ptx::Division>(v[0] - '0'); }},
   {"nvptx-prec-sqrtf32", "", "sqrt.rn, or with =0 sqrt.approx",
@@ -105,8 +106,9 @@ constexpr Flag flags[] = {
 
 /// Switches that only tune or check llc's own passes, or allow what need not be done.
 constexpr Text without_effect[] = {
-  "asm-verbose", "disable-nvptx-ir-peephole", "disable-nvptx-load-store-vectorizer", "disable-post-ra",
-  "disable-verify", "enable-no-infs-fp-math", "enable-no-nans-fp-math", "enable-no-signed-zeros-fp-math",
+  "asm-verbose", "disable-cgp", "disable-lsr", "disable-nvptx-ir-peephole",
+  "disable-nvptx-load-store-vectorizer", "disable-post-ra", "disable-verify", "enable-misched",
+  "enable-no-infs-fp-math", "enable-no-nans-fp-math", "enable-no-signed-zeros-fp-math",
   "enable-no-trapping-fp-math", "frame-pointer", "nvptx-mad-wide-opt", "nvptx-no-f32x2", "nvptx-sched4reg",
   "relocation-model", "verify-machineinstrs",
 };
@@ -170,6 +172,7 @@ Request parse_flags(std::span<char* const> arguments) {
     flag->apply(parse, value);
   }
   if (parse.message) return parse;
+  if (parse.fuses) set_contraction(parse, "fast");
   parse.options.target = parse_target(parse.chip, parse.ptx);
   if (parse.output.empty()) parse.output = output_for(parse.input);
   return parse;

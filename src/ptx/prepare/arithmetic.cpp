@@ -167,6 +167,50 @@ Value* constant_power(Builder& b, Value* x, const APInt& exponent) {
   return exponent.isNegative() ? b.CreateFDiv(one, result) : result;
 }
 
+Value* fixed_point_product(Builder& b, Value* x, Value* y, uint64_t scale, bool is_signed,
+                           bool saturates) {
+  Type* twice = x->getType()->getExtendedType();
+  Value* whole =
+      b.CreateMul(b.CreateIntCast(x, twice, is_signed), b.CreateIntCast(y, twice, is_signed));
+  whole = is_signed ? b.CreateAShr(whole, scale) : b.CreateLShr(whole, scale);
+  Value* result = b.CreateTrunc(whole, x->getType());
+  if (!saturates) return result;
+  return b.CreateSelect(b.CreateICmpEQ(b.CreateIntCast(result, twice, is_signed), whole), result,
+                        is_signed ? signed_limit(b, b.CreateXor(x, y)) : number(x, -1));
+}
+
+/// A GPU has no exceptions and no rounding mode to change, so the ordinary instruction serves.
+Value* unconstrained(Builder& b, const ConstrainedFPIntrinsic& call) {
+  const RoundingMode rounding = call.getRoundingMode().value_or(RoundingMode::Dynamic);
+  if (rounding != RoundingMode::Dynamic && rounding != RoundingMode::NearestTiesToEven)
+    return nullptr;
+  const SmallVector<Value*, 3> operands(call.arg_begin(),
+                                        call.arg_begin() + call.getNonMetadataArgCount());
+  const auto instruction = [&](unsigned opcode) {
+    if (const auto* comparison = dyn_cast<ConstrainedFPCmpIntrinsic>(&call))
+      return b.CreateFCmp(comparison->getPredicate(), operands[0], operands[1]);
+    if (!Instruction::isCast(opcode)) return b.CreateNAryOp(opcode, operands);
+    return b.CreateCast(static_cast<Instruction::CastOps>(opcode), operands[0], call.getType());
+  };
+  // NOLINTBEGIN(bugprone-branch-clone)
+  switch (call.getIntrinsicID()) {
+#define INSTRUCTION(name, arguments, rounds, id) \
+  case Intrinsic::id: return instruction(Instruction::name);
+#define FUNCTION(name, arguments, rounds, id) \
+  case Intrinsic::id: return b.CreateIntrinsic(call.getType(), Intrinsic::name, operands);
+#include <llvm/IR/ConstrainedOps.def>
+    default: return nullptr;
+  }
+  // NOLINTEND(bugprone-branch-clone)
+}
+
+Value* active_lanes(Builder& b, Value* first, Value* end, Type* type) {
+  const ElementCount lanes = cast<VectorType>(type)->getElementCount();
+  Value* steps = b.CreateStepVector(VectorType::get(first->getType(), lanes));
+  Value* left = b.CreateBinaryIntrinsic(Intrinsic::usub_sat, end, first);
+  return b.CreateICmpULT(steps, b.CreateVectorSplat(lanes, left));
+}
+
 Value* combine(Builder& b, Intrinsic::ID reduction, Value* x, Value* y) {
   switch (reduction) {
     case Intrinsic::vector_reduce_add: return b.CreateAdd(x, y);
@@ -235,6 +279,8 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
         arithmetic->isSigned() ? signed_limit(b, x) : number(x, id == Intrinsic::uadd_sat ? -1 : 0),
         result);
   }
+  if (const auto* strict = dyn_cast<ConstrainedFPIntrinsic>(&call))
+    return unconstrained(b, *strict);
   if (const auto* extreme = dyn_cast<MinMaxIntrinsic>(&call)) {
     return fits_register ? nullptr
                          : b.CreateSelect(b.CreateICmp(extreme->getPredicate(), x, y), x, y);
@@ -248,6 +294,10 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
       return fits_register ? nullptr : b.CreateSelect(b.CreateIsNeg(x), b.CreateNeg(x), x);
     case Intrinsic::sshl_sat:
     case Intrinsic::ushl_sat: return saturating_shift(b, x, y, id == Intrinsic::sshl_sat);
+    case Intrinsic::smul_fix: return fixed_point_product(b, x, y, index(2), true, false);
+    case Intrinsic::umul_fix: return fixed_point_product(b, x, y, index(2), false, false);
+    case Intrinsic::smul_fix_sat: return fixed_point_product(b, x, y, index(2), true, true);
+    case Intrinsic::umul_fix_sat: return fixed_point_product(b, x, y, index(2), false, true);
     case Intrinsic::fshl:
     case Intrinsic::fshr:
       return type->isIntOrIntVectorTy(32)
@@ -274,6 +324,7 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
     case Intrinsic::vector_extract:
       return move_lanes(b, PoisonValue::get(type), 0, x, index(1), type);
     case Intrinsic::vector_insert: return move_lanes(b, x, index(2), y, 0, y->getType());
+    case Intrinsic::get_active_lane_mask: return active_lanes(b, x, y, type);
     case Intrinsic::is_constant: return b.getInt1(isa<ConstantData>(x));
     case Intrinsic::objectsize: return number(&call, index(1) != 0 ? 0 : -1);
     default:

@@ -4,6 +4,7 @@
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
 #include "ptx/prepare/expand.h"
+#include "support/few.h"
 #include "target/space.h"
 
 namespace warpmat::ptx {
@@ -105,19 +106,27 @@ Value* masked_access(Builder& b, IntrinsicInst& call) {
   Type* element = type->getElementType();
   const DataLayout& layout = call.getDataLayout();
   const bool is_scattered = pointers->getType()->isVectorTy();
+  // Only the enabled lanes take up memory.
+  const bool is_packed =
+      one_of(call.getIntrinsicID(), Intrinsic::masked_expandload, Intrinsic::masked_compressstore);
   if (!is_scattered && !layout.typeSizeEqualsStoreSize(element)) return nullptr;
   const Align alignment = call.getParamAlign(stores ? 1 : 0).valueOrOne();
   Value* result = PoisonValue::get(data->getType());
+  const uint64_t size = layout.getTypeStoreSize(element);
+  Value* pointer = pointers;
   for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
-    const uint64_t offset = is_scattered ? 0 : lane * layout.getTypeStoreSize(element);
-    Value* pointer = is_scattered ? b.CreateExtractElement(pointers, lane)
-                                  : b.CreatePtrAdd(pointers, b.getInt64(offset));
+    if (is_scattered) {
+      pointer = b.CreateExtractElement(pointers, lane);
+    } else if (lane > 0) {
+      Value* moves_on = is_packed ? b.CreateExtractElement(mask, lane - 1) : b.getTrue();
+      pointer = b.CreatePtrAdd(
+          pointer, b.CreateMul(b.CreateZExt(moves_on, b.getInt64Ty()), b.getInt64(size)));
+    }
+    const Align known = is_scattered ? alignment : commonAlignment(alignment, size);
     Value* own = b.CreateExtractElement(data, lane);
     Detour enabled(b, b.CreateExtractElement(mask, lane));
-    Value* access = stores
-                        ? static_cast<Value*>(b.CreateAlignedStore(
-                              own, pointer, commonAlignment(alignment, offset)))
-                        : b.CreateAlignedLoad(element, pointer, commonAlignment(alignment, offset));
+    Value* access = stores ? static_cast<Value*>(b.CreateAlignedStore(own, pointer, known))
+                           : b.CreateAlignedLoad(element, pointer, known);
     enabled.end();
     if (stores) continue;
     PHINode* loaded = enabled.variable(own);
@@ -138,7 +147,9 @@ bool is_local(const Value* pointer) {
   SmallSetVector<const Value*, 8> sources;
   sources.insert(pointer);
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (isa<AllocaInst>(sources[i]) ||
+    const auto* argument = dyn_cast<Argument>(sources[i]);
+    if (isa<AllocaInst, UndefValue>(sources[i]) ||
+        (argument != nullptr && argument->hasByValAttr()) ||
         sources[i]->getType()->getPointerAddressSpace() == static_cast<unsigned>(Space::local))
       continue;
     if (i > most_values ||
@@ -203,6 +214,8 @@ Value* expand_memory(Builder& b, IntrinsicInst& call) {
   switch (call.getIntrinsicID()) {
     case Intrinsic::masked_load:
     case Intrinsic::masked_store:
+    case Intrinsic::masked_expandload:
+    case Intrinsic::masked_compressstore:
     case Intrinsic::masked_gather:
     case Intrinsic::masked_scatter: return masked_access(b, call);
     case Intrinsic::ptrmask: return masked_pointer(b, call.getArgOperand(0), call.getArgOperand(1));
