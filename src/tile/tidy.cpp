@@ -1,6 +1,8 @@
 #include "tile/tidy.h"
 
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
@@ -24,29 +26,49 @@ void see_through_aggregates(Function& function) {
   }
 }
 
-/// A loop's counter times a stride that the function is passed becomes a running sum. ptxas does
-/// that only for constant strides, and multiplies 64 bits slowly.
-void add_up_strides(PHINode& counter) {
-  BinaryOperator* next = nullptr;
-  Value *start = nullptr, *step = nullptr;
-  if (!matchSimpleRecurrence(&counter, next, start, step) ||
-      next->getOpcode() != Instruction::Add || !isa<Constant, Argument>(step)) {
+/// Takes out of the loop what an address starts from. If a counter times an unknown stride is added
+/// to that, the loop carries the pointer instead: ptxas would multiply 64 bits in each round.
+void simplify_address(GetElementPtrInst& address, const Loop& loop) {
+  BasicBlock *before = nullptr, *latch = nullptr;
+  if (!loop.getIncomingAndBackEdge(before, latch)) return;
+  const auto hoists = [&](Value* value) {
+    bool changed = false;
+    return loop.makeLoopInvariant(value, changed, before->getTerminator());
+  };
+  Value *base = address.getPointerOperand(), *counter = nullptr, *stride = nullptr, *step = nullptr;
+  if (!hoists(base) || address.getNumIndices() != 1 ||
+      !match(address.getOperand(1), m_Mul(m_Value(counter), m_Value(stride)))) {
     return;
   }
-  const bool starts_first = counter.getIncomingValue(0) == start;
-  BasicBlock *before = counter.getIncomingBlock(starts_first ? 0 : 1),
-             *latch = counter.getIncomingBlock(starts_first ? 1 : 0);
-  for (User* user : to_vector(counter.users())) {
-    Value* stride = nullptr;
-    if (!match(user, m_c_Mul(m_Specific(&counter), m_Value(stride))) || !isa<Argument>(stride)) {
-      continue;
+  auto* phi = dyn_cast<PHINode>(counter);
+  if (phi == nullptr || phi->getParent() != loop.getHeader() || !phi->getType()->isIntegerTy(64) ||
+      !match(phi->getIncomingValueForBlock(latch), m_Add(m_Specific(phi), m_Value(step))) ||
+      isa<Constant>(stride) || !hoists(stride) || !hoists(step)) {
+    return;
+  }
+  IRBuilder<> entering(before->getTerminator()), repeating(latch->getTerminator());
+  const auto advanced = [&](IRBuilder<>& at, Value* pointer, Value* count) {
+    const APInt* power = nullptr;
+    Value* distance = match(count, m_Power2(power)) ? entering.CreateShl(stride, power->logBase2())
+                                                    : entering.CreateMul(count, stride);
+    return at.CreateGEP(address.getSourceElementType(), pointer, distance);
+  };
+  PHINode* pointer = IRBuilder<>(phi).CreatePHI(address.getType(), 2);
+  pointer->addIncoming(advanced(entering, base, phi->getIncomingValueForBlock(before)), before);
+  pointer->addIncoming(advanced(repeating, pointer, step), latch);
+  address.replaceAllUsesWith(pointer);
+}
+
+void simplify_addresses(Function& function) {
+  const LoopInfo loops{DominatorTree(function)};
+  for (BasicBlock& block : function) {
+    const Loop* loop = loops.getLoopFor(&block);
+    if (loop == nullptr) continue;
+    for (Instruction& instruction : block) {
+      auto* address = dyn_cast<GetElementPtrInst>(&instruction);
+      if (address != nullptr && !address->hasAllConstantIndices())
+        simplify_address(*address, *loop);
     }
-    IRBuilder<> entering(before->getTerminator()), head(&counter),
-        repeating(latch->getTerminator());
-    PHINode* sum = head.CreatePHI(counter.getType(), 2);
-    sum->addIncoming(entering.CreateMul(start, stride), before);
-    sum->addIncoming(repeating.CreateAdd(sum, repeating.CreateMul(step, stride)), latch);
-    user->replaceAllUsesWith(sum);
   }
 }
 
@@ -64,10 +86,9 @@ void drop_dead_code(Function& function) {
 
 void tidy(Module& module) {
   for (Function& function : module) {
+    if (function.isDeclaration()) continue;
     see_through_aggregates(function);
-    for (BasicBlock& block : function) {
-      for (PHINode& phi : block.phis()) add_up_strides(phi);
-    }
+    simplify_addresses(function);
     drop_dead_code(function);
   }
 }

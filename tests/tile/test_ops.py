@@ -329,3 +329,28 @@ def test_alignment_that_only_the_run_can_tell(start, stride, transposed, unit):
         code = compile_text(text, unit).stdout
         assert "movmatrix" in code
         assert re.search(r"ld.global.[bu]16", code)
+
+
+@pytest.mark.parametrize("unit", ["sm_80", "gfx1100"])
+def test_a_warp_reads_what_its_other_lanes_stored(unit):
+    """Each round doubles a tile that lies one row further down."""
+    tile, memory = "!tile.matrix<16x16xf32, acc>", "memref<20x16xf32>"
+    body = f"""scf.for %i = %c0 to %c4 step %c1 {{
+      %t = tile.load %X[%i, %c0] : {memory} -> {tile}
+      %u = tile.map(%t) : ({tile}) -> {tile} {{
+      ^bb0(%x: f32):
+        %y = arith.addf %x, %x : f32
+        tile.yield %y : f32
+      }}
+      tile.store %u, %X[%i, %c0] : {tile}, {memory}
+    }}"""
+    text, x = kernel({"X": memory}, body), numbers("f32", 20, 16)
+    got = run(text, unit, [x])[0]
+    for i in range(4):
+        x[i : i + 16] *= 2
+    np.testing.assert_array_equal(got, x)
+    assert re.search("bar.warp.sync|wave barrier", compile_text(text, unit).stdout)
+
+
+def test_sums_that_stay_in_their_lanes_need_no_barrier():
+    assert "bar." not in compile_text((ROOT / "examples/matmul.mlir").read_text(), "sm_80").stdout

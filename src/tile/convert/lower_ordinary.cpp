@@ -133,48 +133,54 @@ void refuse_narrow_elements(Operation* module) {
   }
 }
 
-/// A loop with its test at the bottom, which is the only kind that ptxas unrolls and whose
-/// addresses it turns into running pointers. MLIR's own pattern has the test at the top.
+/// A loop with its test at the bottom, which is the only kind that ptxas unrolls. MLIR's own
+/// pattern has the test at the top.
 LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
   const mlir::Location where = loop.getLoc();
   Block *before = loop->getBlock(), *first = &loop.getRegion().front(),
         *last = &loop.getRegion().back();
+  Operation* yield = last->getTerminator();
   Block* rest = rewriter.splitBlock(before, loop->getIterator());
+  // Results are copied in a block of their own. In the loop, the copies would double its registers.
+  Block* leaving = rewriter.createBlock(rest);
   Block* after = rewriter.createBlock(rest, loop.getResultTypes(),
                                       SmallVector<mlir::Location>(loop.getNumResults(), where));
   cf::BranchOp::create(rewriter, where, rest);
-  const auto arguments_for = [](Value counter, ValueRange carried) {
-    SmallVector<Value> arguments{counter};
-    llvm::append_range(arguments, carried);
-    return arguments;
+
+  const auto arguments = [](Value counter, ValueRange carried) {
+    SmallVector<Value> all{counter};
+    llvm::append_range(all, carried);
+    return all;
   };
-  const auto go_on = [&](Value counter, ValueRange carried) {
-    const auto below =
-        loop.getUnsignedCmp() ? arith::CmpIPredicate::ult : arith::CmpIPredicate::slt;
-    return cf::CondBranchOp::create(
-        rewriter, where,
-        arith::CmpIOp::create(rewriter, where, below, counter, loop.getUpperBound()), first,
-        arguments_for(counter, carried), after, carried);
+  const auto goes_on = [&](Value counter) {
+    using enum arith::CmpIPredicate;
+    return arith::CmpIOp::create(rewriter, where, loop.getUnsignedCmp() ? ult : slt, counter,
+                                 loop.getUpperBound());
   };
   // This branch is made first, so that it converts the body's arguments before one inside does.
   rewriter.setInsertionPointToEnd(before);
+  const SmallVector<Value> initial = arguments(loop.getLowerBound(), loop.getInitArgs());
   if (loop.getStaticTripCount().value_or(APInt()).isZero()) {
-    go_on(loop.getLowerBound(), loop.getInitArgs());
+    cf::CondBranchOp::create(rewriter, where, goes_on(loop.getLowerBound()), first, initial, after,
+                             loop.getInitArgs());
   } else {
-    cf::BranchOp::create(rewriter, where, first,
-                         arguments_for(loop.getLowerBound(), loop.getInitArgs()));
+    cf::BranchOp::create(rewriter, where, first, initial);
   }
-  Operation* yield = last->getTerminator();
-  rewriter.setInsertionPointToEnd(last);
-  auto latch = go_on(arith::AddIOp::create(rewriter, where, first->getArgument(0), loop.getStep()),
-                     yield->getOperands());
-  for (const NamedAttribute hint : loop->getAttrs()) {
-    if (hint.getValue().getDialect().getNamespace() == "llvm")
-      latch->setAttr(hint.getName(), hint.getValue());
-  }
-  rewriter.eraseOp(yield);
 
-  rewriter.inlineRegionBefore(loop.getRegion(), after);
+  rewriter.setInsertionPointToEnd(last);
+  const Value next = arith::AddIOp::create(rewriter, where, first->getArgument(0), loop.getStep());
+  auto latch =
+      cf::CondBranchOp::create(rewriter, where, goes_on(next), first,
+                               arguments(next, yield->getOperands()), leaving, ValueRange());
+  for (const NamedAttribute hint : loop->getAttrs()) {
+    if (hint.getValue().getDialect().getNamespace() != "llvm") continue;
+    latch->setAttr(hint.getName(), hint.getValue());
+  }
+  rewriter.setInsertionPointToEnd(leaving);
+  cf::BranchOp::create(rewriter, where, after, yield->getOperands());
+
+  rewriter.eraseOp(yield);
+  rewriter.inlineRegionBefore(loop.getRegion(), leaving);
   rewriter.replaceOp(loop, after->getArguments());
   return success();
 }

@@ -5,6 +5,7 @@
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
 #include <mlir/IR/IRMapping.h>
 #include <mlir/Interfaces/FunctionInterfaces.h>
+#include <mlir/Interfaces/LoopLikeInterface.h>
 
 #include "check/marks.h"
 #include "support/error.h"
@@ -96,9 +97,7 @@ class FunctionLowering {
         options_(options),
         types_(types),
         ops_(ops_in(function, is_tile_op)) {
-    for (Operation* op : ops_) {
-      if (auto load = dyn_cast<LoadOp>(op)) loads_[buffer_of(load.getMemref())].emplace_back(load);
-    }
+    find_crossed_buffers();
   }
 
   void run() {
@@ -183,15 +182,36 @@ class FunctionLowering {
     return found;
   }
 
+  /// Tiles are the warp's, so what it stores and loads must happen in order, whichever lanes do it.
+  void find_crossed_buffers() {
+    DenseMap<Value, Access> firsts;
+    for (Operation* op : ops_) {
+      if (!isa<LoadOp, StoreOp>(op)) continue;
+      const Access access = isa<LoadOp>(op) ? Access(cast<LoadOp>(op)) : Access(cast<StoreOp>(op));
+      const Value buffer = buffer_of(access.memref);
+      const auto [first, is_first] = firsts.try_emplace(buffer, access);
+      if (is_first && !op->getParentOfType<LoopLikeOpInterface>()) continue;
+      if (!meet_in_the_same_lanes(first->second, access)) crossed_.insert(buffer);
+    }
+  }
+
+  /// Whether an element that both reach is in the same lane for both.
+  bool meet_in_the_same_lanes(const Access& one, const Access& other) {
+    const Distribution& held = plan_.distribution(one.tile);
+    return one.memref == other.memref && one.tile == other.tile &&
+           one.is_on_grid(held.piece_size, alignments_) &&
+           other.is_on_grid(held.piece_size, alignments_);
+  }
+
   void lower_store(StoreOp op) {
-    const Access access(op);
-    // A warp may load what it stores, and then other lanes read an element than the one that wrote.
-    const bool crosses_lanes = llvm::any_of(loads_[buffer_of(access.memref)],
-                                            [&](const Access& load) { return !(load == access); });
-    const Window target = window(access, "store");
-    if (crosses_lanes) out_.synchronize(Scope::warp);
+    const bool crosses_lanes = crossed_.contains(buffer_of(op.getMemref()));
+    const bool follows_another = op->getPrevNode() == last_crossing_;
+    const Window target = window(Access(op), "store");
+    if (crosses_lanes && !follows_another) out_.synchronize(Scope::warp);
     store(out_, fragment(op.getTile()), target, plan_.movers());
-    if (crosses_lanes) out_.synchronize(Scope::warp);
+    if (!crosses_lanes) return;
+    out_.synchronize(Scope::warp);
+    last_crossing_ = op;
   }
 
   Fragment lower_mma(MmaOp op) {
@@ -295,7 +315,8 @@ class FunctionLowering {
   const LLVMTypeConverter& types_;
   std::vector<Operation*> ops_;
   Alignments alignments_;
-  DenseMap<Value, std::vector<Access>> loads_;
+  DenseSet<Value> crossed_;  ///< buffers of which several lanes may reach one element
+  std::optional<Operation*> last_crossing_;
   DenseMap<Value, Values> words_;
 };
 

@@ -73,11 +73,16 @@ void add_to_way(Emitter& out, Window& window, Value index, Value step, int depth
 
 }  // namespace
 
-bool Access::operator==(const Access& other) const {
-  return tile == other.tile && memref == other.memref && llvm::equal(indices, other.indices) &&
-         transpose == other.transpose &&
-         (stride && other.stride ? isEqualConstantIntOrValue(stride, other.stride)
-                                 : stride == other.stride);
+bool Access::is_on_grid(Position piece_size, Alignments& alignments) const {
+  const MemRefType type = memref.getType();
+  if (tile.role != Role::acc || transpose || indices.size() < 2 ||
+      space_of(type.getMemorySpace()) == Space::shared) {
+    return false;
+  }
+  const ArrayRef<int64_t> steps = ArrayRef(alignments.strides(type).steps).take_back(2);
+  return steps[1] == 1 && (!stride || getConstantIntValue(stride) == steps[0]) &&
+         alignments.divisor(indices.drop_back().back()) >= piece_size.row &&
+         alignments.divisor(indices.back()) >= piece_size.col;
 }
 
 catalog::Major Access::major() const {

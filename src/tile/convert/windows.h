@@ -21,7 +21,9 @@ struct Access {
         extent(op.getExtent()),
         transpose(op.getTranspose()) {}
 
-  bool operator==(const Access& other) const;
+  /// Whether it moves sums, by plain accesses to global memory, and its pieces lie on a grid that
+  /// starts at the memref's corner. Then an element's place in the memref decides its lane.
+  bool is_on_grid(Position piece_size, Alignments& alignments) const;
   catalog::Major major() const;
 
   Tile tile;
