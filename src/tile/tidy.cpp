@@ -1,10 +1,8 @@
 #include "tile/tidy.h"
 
 #include <llvm/Analysis/LoopInfo.h>
-#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/Local.h>
@@ -14,17 +12,6 @@ namespace {
 
 using namespace llvm;
 using namespace PatternMatch;
-
-/// Memrefs travel as descriptors and tiles as arrays, and the checker has to see each value.
-void see_through_aggregates(Function& function) {
-  for (Instruction& instruction : instructions(function)) {
-    auto* part = dyn_cast<ExtractValueInst>(&instruction);
-    if (part == nullptr) continue;
-    if (Value* inserted = FindInsertedValue(part->getAggregateOperand(), part->getIndices())) {
-      part->replaceAllUsesWith(inserted);
-    }
-  }
-}
 
 /// Takes out of the loop what an address starts from. If a counter times an unknown stride is added
 /// to that, the loop carries the pointer instead: ptxas would multiply 64 bits in each round.
@@ -87,7 +74,6 @@ void drop_dead_code(Function& function) {
 void tidy(Module& module) {
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
-    see_through_aggregates(function);
     simplify_addresses(function);
     drop_dead_code(function);
   }

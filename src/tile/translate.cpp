@@ -69,7 +69,7 @@ Translation translate(const Source& source, const Options& options, llvm::LLVMCo
 
 std::string lowered_text(const Source& source, const Options& options) {
   Lowered lowered(source, options);
-  spell_out_calls(*lowered.module, options.target);
+  leave_tile_dialect(*lowered.module, options.target);
   std::string text;
   llvm::raw_string_ostream stream(text);
   lowered.module->print(stream);

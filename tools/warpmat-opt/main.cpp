@@ -19,12 +19,12 @@ struct Stage {
 void convert_tiles(mlir::Operation* module, const Options& options) {
   place_buffers(module, options.target);
   lower_tiles(module, options);
-  spell_out_calls(module, options.target);
+  leave_tile_dialect(module, options.target);
 }
 
 void convert_everything(mlir::Operation* module, const Options& options) {
   lower_device_code(module, options);
-  spell_out_calls(module, options.target);
+  leave_tile_dialect(module, options.target);
 }
 
 constexpr std::array stages{

@@ -3,6 +3,7 @@
 #include "compilation.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/heap.h"
 
 namespace warpmat::tools {
 namespace {
@@ -23,6 +24,7 @@ struct Request {
 };
 
 void compile_file(const Request& request) {
+  prefer_huge_pages();
   CompileOptions options = request.compilation.options();
   options.leaks = true;
   for (const auto& [name, stage] : stages) {

@@ -16,11 +16,13 @@
 #include <mlir/Dialect/Arith/Transforms/Passes.h>
 #include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
 #include <mlir/Dialect/GPU/Transforms/Passes.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/Transforms/Transforms.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/Transforms/LoweringPatterns.h>
 #include <mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h>
+#include <mlir/IR/Iterators.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
 #include "support/error.h"
@@ -56,10 +58,20 @@ void load(MLIRContext& context, std::initializer_list<StringRef> dialects) {
 /// Whether there was any pattern to apply.
 bool rewrite(Operation* module, RewritePatternSet patterns) {
   if (patterns.getNativePatterns().empty()) return false;
-  const auto config =
-      GreedyRewriteConfig().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled);
+  DenseSet<OperationName> roots;
+  for (const auto& pattern : patterns.getNativePatterns()) {
+    if (const std::optional<OperationName> root = pattern->getRootKind()) roots.insert(*root);
+  }
+  // The patterns that name no op are all for the vector dialect.
+  const Dialect* vectors = module->getContext()->getLoadedDialect("vector");
+  const std::vector<Operation*> ops = ops_in(module, [&](Operation* op) {
+    return op->getDialect() == vectors || roots.contains(op->getName());
+  });
+  const auto config = GreedyRewriteConfig()
+                          .setStrictness(GreedyRewriteStrictness::ExistingAndNewOps)
+                          .setScope(&module->getRegion(0));
   // An op that is left over is reported when it cannot be lowered.
-  (void)applyPatternsGreedily(module, std::move(patterns), config);
+  (void)applyOpPatternsGreedily(ops, std::move(patterns), config);
   return true;
 }
 
@@ -209,6 +221,20 @@ void finish(Operation* module, const ConversionTarget& legal, const Target& targ
        op->getName().getStringRef().str(), types, target.chip);
 }
 
+/// Memrefs travel as descriptors. The checker has to see each value in them, and what only builds
+/// them takes long to translate.
+void see_through_descriptors(Operation* module) {
+  for (Operation* op : ops_in<LLVM::ExtractValueOp>(module)) {
+    SmallVector<OpFoldResult> folded;
+    if (failed(op->fold(folded)) || folded.empty()) continue;
+    if (const auto inserted = dyn_cast<Value>(folded.front()))
+      op->getResult(0).replaceAllUsesWith(inserted);
+  }
+  module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation* op) {
+    if (op->getNumResults() > 0 && isOpTriviallyDead(op)) op->erase();
+  });
+}
+
 }  // namespace
 
 void expand_before_tiles(Operation* module, const Target& target) {
@@ -258,6 +284,7 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   add_vendor_patterns(names, target, types, patterns, legal);
   run_or_throw(context, [&] { return applyPartialConversion(module, legal, std::move(patterns)); });
   finish(module, legal, target);
+  see_through_descriptors(module);
 }
 
 }  // namespace warpmat::tile

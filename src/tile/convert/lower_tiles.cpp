@@ -23,7 +23,8 @@ namespace {
 Tile tile_of(Value value) { return cast<MatrixType>(value.getType()).tile(); }
 
 bool is_tile_op(Operation* op) {
-  return isa_and_present<TileDialect>(op->getDialect()) && !isa<YieldOp, CallOp>(op);
+  return isa_and_present<TileDialect>(op->getDialect()) &&
+         !isa<YieldOp, CallOp, JoinOp, SplitOp>(op);
 }
 
 /// Runs `job`, and blames `op` for an error that has no place.
@@ -153,9 +154,8 @@ class FunctionLowering {
 
   Fragment fragment(Value tile) {
     Fragment held{distribution(tile), words_.lookup(tile)};
-    const Type word = word_type(out_, held.distribution);
-    for (int i = held.words.size(); i < held.distribution.words(); ++i) {
-      held.words.push_back(out_.extract(tile, i, word));
+    if (held.words.empty()) {
+      held.words = out_.split(tile, held.distribution.words(), word_type(out_, held.distribution));
     }
     return held;
   }
@@ -321,8 +321,9 @@ class FunctionLowering {
 };
 
 /// Lowers the functions under `scope`, which agree on how a tile of each type is held.
-void lower_together(Operation* scope, const Options& options, const LLVMTypeConverter& types) {
-  Plan plan(options.target, options.family);
+void lower_together(Operation* scope, Plan& plan, const Options& options,
+                    const LLVMTypeConverter& types) {
+  plan.restart();
   make_plan(plan, ops_in(scope, is_tile_op));
   for (Operation* function :
        isa<FunctionOpInterface>(scope) ? std::vector{scope} : functions_in(scope)) {
@@ -352,8 +353,9 @@ void lower_tiles(Operation* module, const Options& options) {
     return llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<MatrixType>) ||
            llvm::any_of(function.getResultTypes(), llvm::IsaPred<MatrixType>);
   });
+  Plan plan(options.target, options.family);
   for (Operation* scope : tiles_cross_calls ? std::vector{module} : functions) {
-    lower_together(scope, options, types);
+    lower_together(scope, plan, options, types);
   }
 }
 

@@ -50,10 +50,10 @@ void describe_kernels(mlir::Operation* module, const Target& target);
 /// All of the above, from `convert_gpu_mma` on.
 void lower_device_code(mlir::Operation* module, const Options& options);
 
-/// Lets MLIR's translation to LLVM IR take tile.call, which is all that is left of the dialect.
-void register_call_translation(mlir::DialectRegistry& registry);
-/// For tools that do not know tile.call, makes it the vendor's op or one of the llvm dialect.
-void spell_out_calls(mlir::Operation* module, const Target& target);
+/// Lets MLIR's translation to LLVM IR take what is left of the dialect: call, join and split.
+void register_tile_translation(mlir::DialectRegistry& registry);
+/// For tools that do not know those, makes them the vendor's ops or the llvm dialect's.
+void leave_tile_dialect(mlir::Operation* module, const Target& target);
 
 // What the stages share.
 

@@ -112,10 +112,7 @@ void lower_product(nvgpu::MmaSyncOp op, const Target& target, const LLVMTypeConv
   out.move_before(op);
   const auto rows_of = [&](Value matrix) {
     const auto type = cast<LLVM::LLVMArrayType>(types.convertType(matrix.getType()));
-    const Value array = out.as(matrix, type);
-    Values rows(type.getNumElements());
-    for (size_t i = 0; i < rows.size(); ++i) rows[i] = out.extract(array, i, type.getElementType());
-    return rows;
+    return out.split(out.as(matrix, type), type.getNumElements(), type.getElementType());
   };
   const Values a = rows_of(op.getMatrixA()), b = rows_of(op.getMatrixB()),
                c = rows_of(op.getMatrixC());
@@ -192,7 +189,7 @@ void register_vendor_dialects(DialectRegistry& registry) {
   registerLLVMDialectTranslation(registry);
   registerNVVMDialectTranslation(registry);
   registerROCDLDialectTranslation(registry);
-  register_call_translation(registry);
+  register_tile_translation(registry);
 }
 
 bool is_pointer(Type type) { return isa<LLVM::LLVMPointerType>(type); }

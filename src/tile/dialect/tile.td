@@ -173,13 +173,28 @@ def InsertOp : TileOp<"insert", [NoMemoryEffect, AllTypesMatch<["tile", "result"
   }];
 }
 
-def CallOp : Op<TileDialect, "call"> {
+// What the other ops are lowered to, besides the llvm dialect. That takes an op for each register
+// of a tile, and MLIR's work on those would be most of a compile.
+class LoweredOp<string mnemonic, list<Trait> traits = []> : Op<TileDialect, mnemonic, traits>;
+
+def CallOp : LoweredOp<"call"> {
   let summary = "Calls an intrinsic or, given `constraints`, a piece of assembly";
-  let description = [{
-    What the other ops are lowered to. Where LLVM returns a structure, this has a result for each
-    field. In the llvm dialect each field takes an op, and those would be most of a kernel.
-  }];
+  let description = [{ Where LLVM returns a structure, this has a result for each field. }];
   let arguments = (ins StrAttr:$callee, OptionalAttr<StrAttr>:$constraints, Variadic<AnyType>:$args);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = "$callee `(` $args `)` attr-dict `:` functional-type($args, $results)";
+}
+
+def JoinOp : LoweredOp<"join", [Pure]> {
+  let summary = "Makes a vector, array or structure of its parts";
+  let arguments = (ins Variadic<AnyType>:$parts);
+  let results = (outs AnyType:$whole);
+  let assemblyFormat = "$parts attr-dict `:` functional-type($parts, $whole)";
+}
+
+def SplitOp : LoweredOp<"split", [Pure]> {
+  let summary = "Takes a vector, array or structure apart";
+  let arguments = (ins AnyType:$whole);
+  let results = (outs Variadic<AnyType>:$parts);
+  let assemblyFormat = "$whole attr-dict `:` functional-type($whole, $parts)";
 }

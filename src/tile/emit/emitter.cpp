@@ -244,6 +244,12 @@ Value Emitter::extract(Value whole, int index, Type part) {
   return state_->create<LLVM::ExtractValueOp>(part, whole, ArrayRef<int64_t>{index});
 }
 
+Values Emitter::split(Value whole, int count, Type part) {
+  if (whole.getType() == part) return {whole};
+  auto op = state_->create<SplitOp>(SmallVector<Type>(count, part), whole);
+  return {op.result_begin(), op.result_end()};
+}
+
 Value Emitter::field(Value whole, ArrayRef<int64_t> path) {
   return state_->pure(builder().getDenseI64ArrayAttr(path).getAsOpaquePointer(), whole, {},
                       [&] { return state_->create<LLVM::ExtractValueOp>(whole, path); });
@@ -251,15 +257,7 @@ Value Emitter::field(Value whole, ArrayRef<int64_t> path) {
 
 Value Emitter::build(Type whole, ArrayRef<Value> parts) {
   if (parts.front().getType() == whole) return parts.front();
-  Value built = state_->create<LLVM::PoisonOp>(whole);
-  for (const auto [index, part] : llvm::enumerate(parts)) {
-    if (isa<VectorType>(whole)) {
-      built = state_->create<LLVM::InsertElementOp>(built, part, i32(index));
-    } else {
-      built = state_->create<LLVM::InsertValueOp>(built, part, ArrayRef<int64_t>(index));
-    }
-  }
-  return built;
+  return state_->create<JoinOp>(whole, parts);
 }
 
 Value Emitter::advance(Value pointer, Value count, int element_bits) {

@@ -79,6 +79,7 @@ class Emitter : public Types {
 
   /// Of a vector, array or structure.
   Value extract(Value whole, int index, Type part);
+  Values split(Value whole, int count, Type part);
   /// Of nested structures and arrays.
   Value field(Value whole, llvm::ArrayRef<int64_t> path);
   Value build(Type whole, llvm::ArrayRef<Value> parts);

@@ -32,9 +32,9 @@ Values regroup(Emitter& out, llvm::ArrayRef<Value> values, Type to) {
     if (from_bits == to_bits) {
       result.push_back(out.bitcast(value, to));
     } else if (from_bits > to_bits) {
-      const Value split = out.bitcast(value, whole);
-      for (int i = 0; i < ratio; ++i)
-        result.push_back(out.bitcast(out.extract(split, i, part), to));
+      for (const Value one : out.split(out.bitcast(value, whole), ratio, part)) {
+        result.push_back(out.bitcast(one, to));
+      }
     } else {
       parts.push_back(out.bitcast(value, part));
       if (std::ssize(parts) < ratio) continue;

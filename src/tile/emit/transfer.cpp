@@ -336,9 +336,8 @@ class Transfer {
       if (loads_) {
         const Value loaded =
             out_.when(is_inside, run, [&] { return out_.load(run, pointer, bytes); });
-        for (int i = 0; i < count; ++i) {
-          words[i] = out_.bitcast(out_.extract(loaded, i, part), word_);
-        }
+        std::ranges::transform(out_.split(loaded, count, part), words.begin(),
+                               [&](Value one) { return out_.bitcast(one, word_); });
       } else {
         for (Value& word : words) word = out_.bitcast(word, part);
         only_if(is_inside, [&] { out_.store(out_.build(run, words), pointer, bytes); });

@@ -106,6 +106,13 @@ const Distribution& Plan::distribution(const Tile& tile) {
   return distributions_.emplace(tile, model.adapted_to(tile)).first->second;
 }
 
+void Plan::restart() {
+  row_major_lead_.clear();
+  relatives_.clear();
+  recipes_.clear();
+  distributions_.clear();
+}
+
 std::span<const Form* const> Plan::movers() {
   if (!movers_) {
     movers_.emplace();
@@ -120,6 +127,12 @@ std::span<const Form* const> Plan::movers() {
   return *movers_;
 }
 
+std::span<const Form* const> Plan::products(Elem a, Elem b, Elem d) {
+  const auto [entry, is_new] = products_.try_emplace({a, b, d});
+  if (is_new) entry->second = catalog::products(a, b, d, target_, family_);
+  return entry->second;
+}
+
 std::vector<Recipe> Plan::candidates(const Operands& tiles) {
   const auto& [a, b, c] = tiles;
   const auto holding = [](Tile tile, Elem element) {
@@ -128,7 +141,7 @@ std::vector<Recipe> Plan::candidates(const Operands& tiles) {
   };
   std::vector<Recipe> found;
   for (const ProductTypes types : stand_ins({a.element, b.element, c.element})) {
-    for (const Form* form : catalog::products(types.a, types.b, types.d, target_, family_)) {
+    for (const Form* form : products(types.a, types.b, types.d)) {
       if (form->shape.blocks > 1 || form->intrinsics.empty()) continue;
       const bool is_opaque = !form->matrix("a").layout.specified;
       if (is_opaque && !found.empty() && !found.front().a.is_opaque()) break;

@@ -36,12 +36,16 @@ class Plan {
 
   const Distribution& distribution(const Tile& tile);
 
+  /// Starts on another function, and keeps only what it has looked up in the catalogue.
+  void restart();
+
   /// The target's instructions that move matrices.
   std::span<const catalog::Form* const> movers();
 
  private:
   using Operands = std::array<Tile, 3>;
 
+  std::span<const catalog::Form* const> products(Elem a, Elem b, Elem d);
   std::vector<Recipe> candidates(const Operands& tiles);
   std::optional<Recipe> best_recipe(const Operands& tiles);
   Distribution distribute(const catalog::Form& form, const Tile& tile);
@@ -54,6 +58,7 @@ class Plan {
   std::multimap<Tile, Tile> relatives_;
   std::map<Operands, Recipe> recipes_;
   std::map<Tile, Distribution> distributions_;
+  std::map<std::array<Elem, 3>, std::vector<const catalog::Form*>> products_;
   std::optional<std::vector<const catalog::Form*>> movers_;
 };
 

@@ -1,0 +1,167 @@
+// The two ways out of tile.call, tile.join and tile.split: straight to LLVM IR, and to the llvm
+// dialect for MLIR's own tools.
+#include <llvm/ADT/TypeSwitch.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/Support/Error.h>
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+#include <mlir/Target/LLVMIR/LLVMTranslationInterface.h>
+#include <mlir/Target/LLVMIR/ModuleTranslation.h>
+
+#include "tile/convert/stages.h"
+#include "tile/convert/vendors.h"
+#include "tile/dialect/dialect.h"
+
+namespace warpmat::tile {
+
+using namespace mlir;
+
+namespace {
+
+llvm::FunctionType* signature_of(CallOp op, LLVM::ModuleTranslation& translation) {
+  const auto converted = [&](TypeRange types) {
+    return llvm::map_to_vector(types, [&](Type type) { return translation.convertType(type); });
+  };
+  const auto results = converted(op.getResultTypes());
+  llvm::LLVMContext& context = translation.getLLVMContext();
+  llvm::Type* const returned = results.empty()       ? llvm::Type::getVoidTy(context)
+                               : results.size() == 1 ? results.front()
+                                                     : llvm::StructType::get(context, results);
+  return llvm::FunctionType::get(returned, converted(op.getOperandTypes()), /*isVarArg=*/false);
+}
+
+/// Null if LLVM has no such intrinsic, or the constraints do not fit.
+llvm::Value* callee_of(CallOp op, llvm::FunctionType* type, llvm::Module& module) {
+  if (const std::optional<StringRef> constraints = op.getConstraints()) {
+    if (llvm::errorToBool(llvm::InlineAsm::verify(type, *constraints))) return nullptr;
+    return llvm::InlineAsm::get(type, op.getCallee(), *constraints, /*hasSideEffects=*/true);
+  }
+  llvm::Function* known = module.getFunction(op.getCallee());
+  if (known != nullptr && known->getFunctionType() == type) return known;
+  const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(op.getCallee());
+  SmallVector<llvm::Type*> overloaded;
+  if (!llvm::Intrinsic::getIntrinsicSignature(id, type, overloaded)) return nullptr;
+  return llvm::Intrinsic::getOrInsertDeclaration(&module, id, overloaded);
+}
+
+void map_parts(llvm::Value* whole, ValueRange parts, llvm::IRBuilderBase& builder,
+               LLVM::ModuleTranslation& translation) {
+  const bool is_vector = whole->getType()->isVectorTy();
+  for (const auto [i, part] : llvm::enumerate(parts)) {
+    translation.mapValue(part, is_vector ? builder.CreateExtractElement(whole, i)
+                                         : builder.CreateExtractValue(whole, i));
+  }
+}
+
+LogicalResult translate_op(CallOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  llvm::FunctionType* const type = signature_of(op, translation);
+  llvm::Value* const callee = callee_of(op, type, *translation.getLLVMModule());
+  if (callee == nullptr) {
+    return op.emitError() << "LLVM cannot call " << op.getCalleeAttr() << " with these types";
+  }
+  llvm::Value* const all = builder.CreateCall(type, callee, translation.lookupValues(op.getArgs()));
+  if (op.getNumResults() == 1) {
+    translation.mapValue(op.getResult(0), all);
+  } else {
+    map_parts(all, op.getResults(), builder, translation);
+  }
+  return success();
+}
+
+LogicalResult translate_op(JoinOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  llvm::Value* whole = llvm::PoisonValue::get(translation.convertType(op.getType()));
+  for (const auto [i, part] : llvm::enumerate(translation.lookupValues(op.getParts()))) {
+    whole = whole->getType()->isVectorTy() ? builder.CreateInsertElement(whole, part, i)
+                                           : builder.CreateInsertValue(whole, part, i);
+  }
+  translation.mapValue(op, whole);
+  return success();
+}
+
+LogicalResult translate_op(SplitOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  map_parts(translation.lookupValue(op.getWhole()), op.getParts(), builder, translation);
+  return success();
+}
+
+class ToLLVM : public LLVMTranslationDialectInterface {
+ public:
+  using LLVMTranslationDialectInterface::LLVMTranslationDialectInterface;
+
+  LogicalResult convertOperation(Operation* any, llvm::IRBuilderBase& builder,
+                                 LLVM::ModuleTranslation& translation) const final {
+    return TypeSwitch<Operation*, LogicalResult>(any)
+        .Case<CallOp, JoinOp, SplitOp>(
+            [&](auto op) { return translate_op(op, builder, translation); })
+        .Default(failure());
+  }
+};
+
+Value index_of(ImplicitLocOpBuilder& at, size_t i) {
+  return LLVM::ConstantOp::create(at, at.getI32Type(), i);
+}
+
+void replace_parts(ImplicitLocOpBuilder& at, Value whole, ResultRange parts) {
+  for (OpResult part : parts) {
+    const unsigned i = part.getResultNumber();
+    part.replaceAllUsesWith(
+        isa<VectorType>(whole.getType())
+            ? LLVM::ExtractElementOp::create(at, whole, index_of(at, i)).getResult()
+            : LLVM::ExtractValueOp::create(at, whole, i).getResult());
+  }
+}
+
+Operation* llvm_call_for(ImplicitLocOpBuilder& at, CallOp op) {
+  const auto results = llvm::to_vector(op.getResultTypes());
+  const Type returned = results.size() > 1
+                            ? LLVM::LLVMStructType::getLiteral(op.getContext(), results)
+                        : results.empty() ? Type()
+                                          : results.front();
+  if (const std::optional<StringRef> constraints = op.getConstraints()) {
+    return LLVM::InlineAsmOp::create(at, returned, op.getArgs(), op.getCallee(), *constraints,
+                                     /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                     LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
+  }
+  if (!returned) return LLVM::CallIntrinsicOp::create(at, op.getCalleeAttr(), op.getArgs());
+  return LLVM::CallIntrinsicOp::create(at, returned, op.getCalleeAttr(), op.getArgs());
+}
+
+void spell_out(ImplicitLocOpBuilder& at, CallOp op) {
+  Operation* call = llvm_call_for(at, op);
+  if (op.getNumResults() > 1) return replace_parts(at, call->getResult(0), op.getResults());
+  op->replaceAllUsesWith(call);
+}
+
+void spell_out(ImplicitLocOpBuilder& at, JoinOp op) {
+  Value whole = LLVM::PoisonOp::create(at, op.getType());
+  for (const auto [i, part] : llvm::enumerate(op.getParts())) {
+    whole = isa<VectorType>(op.getType())
+                ? LLVM::InsertElementOp::create(at, whole, part, index_of(at, i)).getResult()
+                : LLVM::InsertValueOp::create(at, whole, part, i).getResult();
+  }
+  op.replaceAllUsesWith(whole);
+}
+
+void spell_out(ImplicitLocOpBuilder& at, SplitOp op) {
+  replace_parts(at, op.getWhole(), op.getParts());
+}
+
+}  // namespace
+
+void register_tile_translation(DialectRegistry& registry) {
+  registry.addExtension(
+      +[](MLIRContext*, TileDialect* dialect) { dialect->addInterfaces<ToLLVM>(); });
+}
+
+void leave_tile_dialect(Operation* module, const Target& target) {
+  for (Operation* any : ops_in<CallOp, JoinOp, SplitOp>(module)) {
+    ImplicitLocOpBuilder at(any->getLoc(), any);
+    TypeSwitch<Operation*>(any).Case<CallOp, JoinOp, SplitOp>([&](auto op) { spell_out(at, op); });
+    any->erase();
+  }
+  raise_to_vendor_ops(module, target);
+}
+
+}  // namespace warpmat::tile
