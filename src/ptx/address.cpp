@@ -22,11 +22,29 @@ Operand scaled(Code& code, Operand index, const Term& term, int bits) {
   return code.make(bits, {"mul.lo", int_type(bits, true)}, {index, constant(bits, term.scale)});
 }
 
+Operand add_index(Code& code, Operand base, Operand index, const Term& term) {
+  return code.make(base.bits, {"add", int_type(base.bits, true)},
+                   {base, scaled(code, index, term, base.bits)});
+}
+
+/// The same address in shared memory with 32 bits, if that takes no more work.
+std::optional<Operand> short_address(const Translator& t, Operand base) {
+  if (base.kind == Operand::Kind::symbol) {
+    base.bits = 32;
+    return base;
+  }
+  const auto found = t.short_addresses.find(base.id());
+  if (!base.is_register() || found == t.short_addresses.end()) return std::nullopt;
+  return found->second;
+}
+
 /// The sum is made once for all the blocks that this one dominates.
-Operand indexed(Translator& t, Operand base, Operand index, const Term& term) {
+Operand indexed(Translator& t, Operand base, Operand index, const Term& term, bool is_shared) {
   const auto make = [&] {
-    return t.code.make(base.bits, {"add", int_type(base.bits, true)},
-                       {base, scaled(t.code, index, term, base.bits)});
+    const Operand sum = add_index(t.code, base, index, term);
+    if (const auto narrow = is_shared && base.bits == 64 ? short_address(t, base) : std::nullopt)
+      t.short_addresses[sum.id()] = add_index(t.code, *narrow, index, term);
+    return sum;
   };
   if (base.is_constant() || term.value->getType()->isVectorTy()) return make();
   const uint64_t base_key = base.is_register() ? base.id() : ~uint64_t{base.number};
@@ -45,6 +63,8 @@ Operand lane_pointer(Translator& t, const GEPOperator& gep, size_t lane) {
   };
   const Operand base = in_lane(gep.getPointerOperand());
   const int bits = base.bits;
+  const bool is_shared = base.space == Space::shared ||
+ gep.getPointerAddressSpace() == static_cast<unsigned>(Space::shared);
   Operand sum = within_space(base);
   if (sum.kind != Operand::Kind::symbol && (!sum.is_register() || sum.value == 0))
     sum = t.code.plain(sum);
@@ -64,7 +84,7 @@ Operand lane_pointer(Translator& t, const GEPOperator& gep, size_t lane) {
       offset +=
           term.scale * (term.extension == Extension::zero ? index.unsigned_value() : index.value);
     } else if (term.scale != 0) {
-      sum = indexed(t, sum, index, term);
+      sum = indexed(t, sum, index, term, is_shared);
     }
   }
   sum.value = constant(bits, offset).value;
@@ -172,7 +192,15 @@ Address address(Code& code, Operand pointer, Space declared) {
 }
 
 Address address(Translator& t, const Value* pointer) {
-  return address(t.code, t.scalar(pointer), t.space_of(pointer->getType()));
+  Address result = address(t.code, t.scalar(pointer), t.space_of(pointer->getType()));
+  if (result.space == Space::shared && result.base.is_register()) {
+    if (const auto narrow = short_address(t, result.base)) {
+      const int64_t offset = result.base.value;
+      result.base = *narrow;
+      result.base.value = offset;
+    }
+  }
+  return result;
 }
 
 }  // namespace warpmat::ptx

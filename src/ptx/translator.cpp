@@ -32,6 +32,7 @@ void Translator::start(const Function& next) {
   values_.reserve(next.getInstructionCount() + next.arg_size());
   constants_.clear();
   sums.clear();
+  short_addresses.clear();
   arena_.Reset();
   local_variables_.clear();
   local_count_ = 0;

@@ -41,6 +41,9 @@ class Translator {
   llvm::DenseMap<std::tuple<uint64_t, const llvm::Value*, uint64_t, unsigned>,
                  std::pair<Operand, uint32_t>>
       sums;
+  /// For a register with a shared address of 64 bits: one with its low half, computed apart. ptxas
+  /// folds a variable's address into such a sum, where for the other it reads it from memory.
+  llvm::DenseMap<uint32_t, Operand> short_addresses;
 
   /// Forgets all about the last function, or about an earlier try at this one.
   void start(const llvm::Function& next);
