@@ -64,7 +64,7 @@ Operand lane_pointer(Translator& t, const GEPOperator& gep, size_t lane) {
   const Operand base = in_lane(gep.getPointerOperand());
   const int bits = base.bits;
   const bool is_shared = base.space == Space::shared ||
- gep.getPointerAddressSpace() == static_cast<unsigned>(Space::shared);
+                         gep.getPointerAddressSpace() == static_cast<unsigned>(Space::shared);
   Operand sum = within_space(base);
   if (sum.kind != Operand::Kind::symbol && (!sum.is_register() || sum.value == 0))
     sum = t.code.plain(sum);

@@ -16,6 +16,7 @@ constexpr uint32_t nowhere = UINT32_MAX;
 struct Group {
   uint32_t parent = 0;
   uint32_t first = nowhere, last = 0;  ///< `last` leaves out the moves that write a phi
+  uint32_t latest_start = 0;           ///< the highest `first` of its registers
   uint32_t loop_end = 0;               ///< of the last loop that carries it
   uint32_t heir = 0;                   ///< the last phi after a branch to have joined it
   /// Where the last two blocks with a forward edge into it end.
@@ -91,6 +92,7 @@ class Coalescer {
       const uint32_t position = is_in_line ? line->first_position : i;
       Group& group = groups_[listing_.mentions[i].id];
       group.first = std::min(group.first, position);
+      group.latest_start = group.first;
       if (!writes_phi[i]) group.last = position;
     }
   }
@@ -112,6 +114,7 @@ class Coalescer {
     b.parent = kept;
     a.first = std::min(a.first, b.first);
     a.last = std::max(a.last, b.last);
+    a.latest_start = std::max(a.latest_start, b.latest_start);
     a.loop_end = std::max(a.loop_end, b.loop_end);
   }
 
@@ -124,7 +127,7 @@ class Coalescer {
   }
 
   /// The value on the last edge into a phi can be made in place, if that starts after the other
-  /// edges have been taken, and ends with this one.
+  /// edges have been taken, and nothing overwrites it after this one.
   void join_after_branch(const Edge& edge, const Line& move) {
     const Group& own = groups_[target(move)];
     const uint32_t phi = root(target(move)), value = root(source(move));
@@ -132,7 +135,9 @@ class Coalescer {
       return;
     const Group& made = groups_[value];
     const bool is_unclaimed = made.heir == 0 || made.heir == source(move);
-    if (made.first < own.earlier_edge || made.loop_end > edge.end_position || !is_unclaimed) return;
+    const bool is_overwritten =
+        made.loop_end > edge.end_position || made.latest_start > move.first_position;
+    if (made.first < own.earlier_edge || is_overwritten || !is_unclaimed) return;
     join(phi, value);
     groups_[phi].heir = target(move);
   }

@@ -149,17 +149,17 @@ class Program:
         self.values.append((kind, value))
         return value
 
-    def settle(self, kind, value):
+    def settle(self, kind, value, nan="0x7FF8000000000000"):
         """Which NaN an operation gives is up to the target."""
         if not kind.is_float:
             return value
         is_nan = self.let(f"fcmp uno {kind} {value}, {value}")
-        nan = kind.splat("0x7FF8000000000000")
+        nan = kind.splat(nan)
         return self.let(f"select {kind.of('i1')} {is_nan}, {kind} {nan}, {kind} {value}")
 
     def keep(self, kind, value):
         self.slots.append(f"{value} in {self.name}")
-        value = self.settle(kind, value)
+        value = self.settle(kind, value, nan="-77.0")
         self.values.append((kind, value))
         if kind.bits % 8:
             whole, bits = Type(f"i{kind.bits + -kind.bits % 8}"), Type(f"i{kind.bits}")

@@ -15,7 +15,13 @@ FLAGS = [["-mcpu=sm_75"], ["-mcpu=sm_80", "-nvptx-short-ptr"], ["-mcpu=sm_90"]]
 # What opt does to a program first. Each pass leaves other patterns behind.
 PASSES = {
     Program: ["", "", "", "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg"],
-    Flow: ["mem2reg", "mem2reg,simplifycfg", "mem2reg,loop-simplify,lcssa", "default<O2>"],
+    Flow: [
+        "mem2reg",
+        "mem2reg,simplifycfg",
+        "mem2reg,loop-simplify,lcssa",
+        "mem2reg,loop-rotate,simplifycfg,early-cse",
+        "default<O2>",
+    ],
 }
 
 
