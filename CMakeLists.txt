@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(warpmat VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WARPMAT_TESTS "Build the tests" OFF)
+option(WARPMAT_LLVM "Build all; or else only what runs PTX, which needs no library but fmt" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -11,10 +12,15 @@ add_compile_options(-Wall -Wextra -Wshadow -Wimplicit-fallthrough -Wno-missing-f
                     -ffunction-sections -fdata-sections)
 add_compile_options(-U__DEPRECATED)  # libstdc++ 12 warns about its own std::stable_sort
 
-find_package(fmt REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(Threads REQUIRED)
 include(cmake/Parts.cmake)
+if(NOT WARPMAT_LLVM)
+  include(cmake/WithoutLLVM.cmake)
+  return()
+endif()
+
+find_package(fmt REQUIRED)
+find_package(CLI11 REQUIRED)
 include(cmake/StaticLLVM.cmake)
 
 warpmat_add_subdirectories(src)

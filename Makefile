@@ -1,5 +1,5 @@
 # Thin fronts on the presets in CMakePresets.json.
-.PHONY: build demo test conformance sanitize lint bench demo-deps test-deps conformance-deps
+.PHONY: build demo test conformance sanitize lint bench gpu-bundle fuzz demo-deps test-deps conformance-deps
 
 build: demo-deps
 	cmake --preset default
@@ -23,6 +23,17 @@ lint: test-deps
 
 bench: conformance-deps build
 	.venv/bin/python bench/run.py
+
+# The kernels and arrays of the simulator's tests are the seeds.
+fuzz: test-deps build
+	mkdir -p build-fuzz/seeds
+	WARPMAT_SEEDS=$(CURDIR)/build-fuzz/seeds .venv/bin/pytest tests/sim -m "not conformance"
+	cmake --preset fuzz
+	cmake --build build-fuzz --target fuzz
+	cd build-fuzz && bin/fuzz seeds -max_len=4096 -max_total_time=600
+
+gpu-bundle: conformance-deps build
+	PYTHONPATH=tests .venv/bin/python -m gpu.bundle build/gpu-bundle
 
 demo-deps test-deps conformance-deps:
 	@scripts/install-deps $(@:-deps=)

@@ -32,6 +32,14 @@ foreach(part IN LISTS parts)
   endif()
 endforeach()
 
+file(GLOB cuda_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cu13/include)
+add_library(mock_driver SHARED gpu/mock_driver.cpp)
+target_include_directories(mock_driver SYSTEM PRIVATE ${cuda_headers})
+set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock)
+
+add_executable(fuzz EXCLUDE_FROM_ALL sim/fuzz.cpp)
+target_link_libraries(fuzz PRIVATE warpmat_runner -fsanitize=fuzzer)
+
 add_test(NAME conformance COMMAND ${python} -m pytest -rs -m conformance ${CMAKE_CURRENT_SOURCE_DIR})
 set_tests_properties(conformance PROPERTIES LABELS conformance TIMEOUT 14400
                                             ENVIRONMENT WARPMAT_BUILD=${PROJECT_BINARY_DIR})

@@ -5,7 +5,6 @@ from functools import cache
 
 import ml_dtypes
 import numpy as np
-
 from catalogue import filled, layout, operand, operands_in
 from sim.running import ptx, run
 
@@ -90,7 +89,8 @@ def run_in_registers(row, chip, syntax, given, shared=None):
     result_bytes = 4 * fragments[0]["registers"]
     lines, texts, offset = [f"mad.lo.u32 %r0, %b, {lanes}, %t;"], dict(given), 0
     lines.append(
-        f"mad.wide.u32 %d0, %r0, {data.shape[-1]}, %in_; mad.wide.u32 %d1, %r0, {result_bytes}, %out_;"
+        f"mad.wide.u32 %d0, %r0, {data.shape[-1]}, %in_;"
+        f"mad.wide.u32 %d1, %r0, {result_bytes}, %out_;"
     )
     stores = []
     for one in fragments:
@@ -112,7 +112,8 @@ def run_in_registers(row, chip, syntax, given, shared=None):
     start = 16
     for name, (tile, fields) in shared.items():
         lines.append(
-            f".reg .b64 %{name}; mov.u64 %d2, tiles; add.u64 %d2, %d2, {start}; shr.u64 %d2, %d2, 4; or.b64 %{name}, %d2, {fields};"
+            f".reg .b64 %{name}; mov.u64 %d2, tiles; add.u64 %d2, %d2, {start};"
+            f"shr.u64 %d2, %d2, 4; or.b64 %{name}, %d2, {fields};"
         )
         texts[name] = f"%{name}"
         start += tile.shape[1]
@@ -141,8 +142,12 @@ def run_wmma(name, chip, types, a, b, c, version="9.1"):
     majors = dict(zip("ab", re.findall(r"\.(row|col)", name), strict=True))
     input_type, c_type, d_type = types
     d_major = majors["b"]
-    operands = [("load.a", a, input_type, majors["a"]), ("load.b", b, input_type, majors["b"]),
-                ("load.c", c, c_type, majors["a"]), ("store.d", np.zeros_like(c), d_type, d_major)]  # fmt: skip
+    operands = [
+        ("load.a", a, input_type, majors["a"]),
+        ("load.b", b, input_type, majors["b"]),
+        ("load.c", c, c_type, majors["a"]),
+        ("store.d", np.zeros_like(c), d_type, d_major),
+    ]
     lines, arrays, lists = [], [], []
     for index, (verb, bits, element, major) in enumerate(operands):
         data = packed(bits if major == "row" else bits.transpose(0, 2, 1), width(element))
@@ -153,15 +158,14 @@ def run_wmma(name, chip, types, a, b, c, version="9.1"):
             8 if element == "f16" and index < 2 else bits[0].size * width(element) // (32 * size)
         )
         lists.append("{" + ", ".join(f"%f{index}_{i}" for i in range(count)) + "}")
-        address = f"[%d{index}]"
+        pair = [lists[-1], f"[%d{index}]"]
         lines.append(f""".reg .b{size} %f{index}_<{count}>;
             mad.wide.u32 %d{index}, %b, {arrays[-1][0].size}, %{verb[-1]}_;
             wmma.{verb}.sync.aligned.{major}.{shape}.{element}
-                {f"{lists[-1]}, {address}" if index < 3 else f"{address}, {lists[-1]}"}, {stride};""")
+                {", ".join(pair if index < 3 else pair[::-1])}, {stride};""")
     declaration, store = lines.pop().split("\n", 1)
     lines += [declaration, f"{name} {lists[3]}, {', '.join(lists[:3])};", store]
-    out = run(ptx("\n".join(lines), "a b c d", chip, version), arrays, "--grid", len(a), chip=chip)[
-        3
-    ]
+    kernel = ptx("\n".join(lines), "a b c d", chip, version)
+    out = run(kernel, arrays, "--grid", len(a), chip=chip)[3]
     d = unpacked(np.ascontiguousarray(out[..., :-32]), width(d_type))
     return d if d_major == "row" else d.transpose(0, 2, 1)

@@ -1,6 +1,8 @@
 """Writes small kernels and runs them on arrays."""
 
+import os
 import tempfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -24,18 +26,32 @@ mov.u32 %t, %tid.x; mov.u32 %b, %ctaid.x;
 """
 
 
+def split_argument(argument):
+    """An argument is a number, an array, or a pattern such as "{}:box=8x8" with an array."""
+    return argument if isinstance(argument, tuple) else ("{}", argument)
+
+
+def plain_array(array):
+    """With raw bits in place of a type that NumPy lacks."""
+    is_foreign = array.dtype.name.startswith(("bfloat", "float8"))
+    return array.view(f"V{array.itemsize}") if is_foreign else array
+
+
 def words_for(arguments, folder):
-    """The words of a command line, with the arrays saved in `folder`. An argument is a number, an
-    array, or a pattern such as "{}:box=8x8" with an array."""
+    """The words of a command line, with the arrays saved in `folder`."""
     words = []
-    for index, argument in enumerate(arguments):
-        pattern, value = argument if isinstance(argument, tuple) else ("{}", argument)
+    for index, (pattern, value) in enumerate(map(split_argument, arguments)):
         if isinstance(value, np.ndarray):
-            is_raw = value.dtype.name.startswith(("bfloat", "float8"))
-            np.save(folder / f"{index}.npy", value.view(f"V{value.itemsize}") if is_raw else value)
+            np.save(folder / f"{index}.npy", plain_array(value))
             value = folder / f"{index}.npy"
         words.append(pattern.format(value))
     return words
+
+
+def keep_seed(contents):
+    """For `make fuzz`."""
+    if folder := os.environ.get("WARPMAT_SEEDS"):
+        Path(folder, f"{zlib.crc32(contents):x}").write_bytes(contents)
 
 
 def launch(source, arguments, *options, chip="sm_90a", status=0, on="sim", env=None):
@@ -44,8 +60,9 @@ def launch(source, arguments, *options, chip="sm_90a", status=0, on="sim", env=N
         folder = Path(name)
         if not isinstance(source, Path):
             (folder / "k.ptx").write_text(source)
+            keep_seed(source.encode())
             source = "k.ptx"
-        values = [one[1] if isinstance(one, tuple) else one for one in arguments]
+        values = [value for _, value in map(split_argument, arguments)]
         types = {i: one.dtype for i, one in enumerate(values) if isinstance(one, np.ndarray)}
         words = [*words_for(arguments, folder), *(f"--save={i}=out{i}.npy" for i in types)]
         words += ["-t", chip, *options, *(["--on", on] if on else [])]

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 from harness import ROOT, call, warpmat
-from sim.running import fault, launch, ptx, run
+from sim.running import fault, keep_seed, launch, ptx, run
 
 HEADER = ".version 8.0\n.target sm_80\n.address_size 64\n"
 
@@ -53,7 +53,8 @@ def test_the_block_is_by_default_what_the_kernel_requires():
 
 def test_a_struct_is_the_bytes_of_an_array():
     kernel = f"""{HEADER} .entry k(.param .u8 first, .param .align 16 .b8 s[32], .param .u64 out) {{
-        .reg .b64 %d<2>; ld.param.u64 %d0, [out]; ld.param.u64 %d1, [s + 24]; st.u64 [%d0], %d1; }}"""
+        .reg .b64 %d<2>; ld.param.u64 %d0, [out]; ld.param.u64 %d1, [s + 24]; st.u64 [%d0], %d1;
+        }}"""
     assert run(kernel, [1, np.arange(4), np.zeros(1, int)])[1] == 3
     assert "32 bytes" in fault(kernel, [1, np.arange(3), 0])
 
@@ -84,6 +85,7 @@ def run_on_file(folder, contents, status=0):
     """Adds 1 to the second word."""
     (folder / "k.ptx").write_text(ptx("red.add.u32 [%a_ + 4], 1;"))
     (folder / "a b.npy").write_bytes(contents)
+    keep_seed(contents)
     words = ["k.ptx", "-t", "sm_90a", "--on", "sim", "--block", 1, "a b.npy", "--save", "0=out.npy"]
     done = warpmat("run", *words, cwd=folder, status=status, errors="replace")
     assert (folder / "a b.npy").read_bytes() == contents

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sim.running import run
-from sim.toolchains import cutlass_gemm, nvcc
+from sim.toolchains import CUB_KERNELS, cutlass_gemm, nvcc
 
 
 @pytest.mark.conformance
@@ -32,11 +32,7 @@ PRIMITIVES = {
 
 
 @pytest.mark.parametrize("chip", ["sm_80", pytest.param("sm_100a", marks=pytest.mark.conformance)])
-@pytest.mark.parametrize(
-    "kernel",
-    ["scan_raking", "scan_warps", "reduce_raking", "reduce_warps", "histogram_atomic", "histogram_sort",
-     "sort_radix", "sort_merge"],
-)  # fmt: skip
+@pytest.mark.parametrize("kernel", CUB_KERNELS)
 def test_cub(kernel, chip):
     data = np.random.default_rng(0).integers(0, 512, (3, 512), np.int32)
     options = ["--kernel", kernel, "--grid", 3, "--block", 128]

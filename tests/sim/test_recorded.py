@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from catalogue import rows
 from harness import reference
 from sim.matrices import (

@@ -117,7 +117,8 @@ def run_amd(row, bits, folder):
     for name, kind in zip(call["arguments"], types.split(", "), strict=True):
         if name in given:
             lines.append(
-                f"%{name}.at = getelementptr [{given[name].shape[-1]} x i8], ptr addrspace(1) %{name}.in, i32 %lane"
+                f"%{name}.at = getelementptr [{given[name].shape[-1]} x i8],"
+                f" ptr addrspace(1) %{name}.in, i32 %lane"
             )
             lines.append(f"%{name} = load {kind}, ptr addrspace(1) %{name}.at, align 4")
         value = (
@@ -128,8 +129,9 @@ def run_amd(row, bits, folder):
             else operand(row, name)["legal"][-1 if "signed" in name else 0]
         )
         arguments.append(f"{kind} {str(value).split()[-1]}")
+    inputs = "".join(f"ptr addrspace(1) %{name}.in, " for name in given)
     (folder / "k.ll").write_text(f"""
-        define amdgpu_kernel void @k({"".join(f"ptr addrspace(1) %{name}.in, " for name in given)} ptr addrspace(1) %out) {{
+        define amdgpu_kernel void @k({inputs} ptr addrspace(1) %out) {{
           %lane = call i32 @llvm.amdgcn.workitem.id.x()
           {chr(10).join(lines)}
           %result = call {result} @{call["intrinsic"]}({", ".join(arguments)})
@@ -176,8 +178,10 @@ def test_ldmatrix_and_stmatrix_as_the_manual_draws_them(count, trans):
     kernel = ptx(
         f"""
         .shared .align 16 .b8 tile[512], copy[512];
-        mad.wide.u32 %d0, %t, 16, %a_; mad.wide.u32 %d1, %t, 16, %held_; mad.wide.u32 %d2, %t, 16, %back_;
-        mov.u32 %r0, tile; mad.lo.u32 %r0, %t, 16, %r0; mov.u32 %r1, copy; mad.lo.u32 %r1, %t, 16, %r1;
+        mad.wide.u32 %d0, %t, 16, %a_; mad.wide.u32 %d1, %t, 16, %held_;
+        mad.wide.u32 %d2, %t, 16, %back_;
+        mov.u32 %r0, tile; mad.lo.u32 %r0, %t, 16, %r0; mov.u32 %r1, copy;
+        mad.lo.u32 %r1, %t, 16, %r1;
         ld.global.v2.b64 {{%d3, %d4}}, [%d0]; st.shared.v2.b64 [%r0], {{%d3, %d4}};
         ldmatrix.sync.aligned.m8n8.x{count}{trans}.shared.b16 {registers}, [%r0];
         st.global.v4.b32 [%d1], {{%r10, %r11, %r12, %r13}};

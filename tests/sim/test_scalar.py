@@ -11,14 +11,15 @@ from sim.running import ptx, run
 REGISTERS = {2: "%h", 4: "%r", 8: "%d"}
 
 
-def apply(instruction, result, *sources, options=(), chip="sm_120a"):
+def apply(instruction, result, *sources, options=(), chip="sm_100a"):
     """The instruction on each element of some arrays. {0} is its result, and {1} on its sources."""
     arrays = [np.zeros(len(sources[0]), result), *sources]
     names = [f"{REGISTERS[array.itemsize]}{10 + i}" for i, array in enumerate(arrays)]
     lines = [f"mad.lo.u32 %r0, %b, 32, %t; setp.ge.u32 %p0, %r0, {len(arrays[0])}; @%p0 ret;"]
     for i, array in enumerate(arrays):
         lines.append(
-            f"mad.wide.u32 %d{i}, %r0, {array.itemsize}, %x{i}_; ld.b{8 * array.itemsize} {names[i]}, [%d{i}];"
+            f"mad.wide.u32 %d{i}, %r0, {array.itemsize}, %x{i}_;"
+            f"ld.b{8 * array.itemsize} {names[i]}, [%d{i}];"
         )
     text = (
         instruction.format(*names) if "{0}" in instruction else f"{instruction} {', '.join(names)}"
@@ -63,8 +64,14 @@ def rounded(exact, dtype, mode):
     return abs(float(value)) * (1 if exact > 0 else -1)
 
 
-OPERATIONS = {"add": lambda a, b: a + b, "sub": lambda a, b: a - b, "mul": lambda a, b: a * b,
-              "fma": lambda a, b, c: a * b + c, "div": lambda a, b: a / b, "rcp": lambda a: 1 / a}  # fmt: skip
+OPERATIONS = {
+    "add": lambda a, b: a + b,
+    "sub": lambda a, b: a - b,
+    "mul": lambda a, b: a * b,
+    "fma": lambda a, b, c: a * b + c,
+    "div": lambda a, b: a / b,
+    "rcp": lambda a: 1 / a,
+}
 
 
 @pytest.mark.parametrize("vectors", ["baseline", "avx2", "avx512"])
@@ -89,8 +96,11 @@ def test_arithmetic_rounds_once_in_every_mode(kind, vectors):
 
 
 @pytest.mark.parametrize("mode", ["rn", "rz", "rm", "rp"])
-@pytest.mark.parametrize(("to", "source"), [("f16", "f32"), ("bf16", "f32"), ("f16", "f64"), ("f32", "f64"),
-                                            ("f32", "u64"), ("bf16", "s64"), ("f64", "s64"), ("f32", "s32")])  # fmt: skip
+@pytest.mark.parametrize(
+    ("to", "source"),
+    [("f16", "f32"), ("bf16", "f32"), ("f16", "f64"), ("f32", "f64"),
+     ("f32", "u64"), ("bf16", "s64"), ("f64", "s64"), ("f32", "s32")],
+)  # fmt: skip
 def test_conversions_round_once(to, source, mode):
     values = finite_floats(FLOATS[f"f{source[1:]}"], 256, 0)
     values = (
@@ -109,7 +119,8 @@ def test_small_floats_agree_with_ml_dtypes(kind):
     largest = float(ml_dtypes.finfo(FLOATS[kind]).max)
     expected = np.clip(values, -largest, largest).astype(FLOATS[kind])
     there_and_back = f""".reg .b{8 if kind == "e2m1" else 16} %pair;
-        cvt.rn.satfinite.{kind}x2.f32 %pair, {{1}}, 0f3f800000; cvt.rn.f16x2.{kind}x2 {{0}}, %pair"""
+        cvt.rn.satfinite.{kind}x2.f32 %pair, {{1}}, 0f3f800000;
+        cvt.rn.f16x2.{kind}x2 {{0}}, %pair"""
     got = apply(there_and_back, np.uint32, values).view(np.float16).reshape(-1, 2)
     assert_same(got[:, 1].copy(), expected.astype(np.float16))
     assert np.all(got[:, 0] == 1)
@@ -156,15 +167,25 @@ CORNERS = [
     ("slct.b32.f32", 1, 2, SIGN, 1), ("add.sat.s32", NAN, 1, NAN), ("div.s32", SIGN, -1, SIGN),
     ("rem.s32", -7, 2, -1), ("mul.hi.s32", -1, 2, -1), ("mul24.hi.s32", 0xFFFFFF, 1, -1),
     ("sad.s32", -3, 4, 10, 17), ("max.relu.s16x2", 0xFFFF0005, 0x80000001, 5),
-    ("dp4a.s32.u32", 0xFF010203, 0xFF010101, 9, -240), ("dp2a.hi.u32.s32", 0x00020003, 0xFF040000, 0, 10),
+    ("dp4a.s32.u32", 0xFF010203, 0xFF010101, 9, -240),
+    ("dp2a.hi.u32.s32", 0x00020003, 0xFF040000, 0, 10),
     ("shl.b32", 1, 32, 0), ("shr.s32", SIGN, 99, -1), ("shf.l.wrap.b32", SIGN, 1, 33, 3),
     ("shf.r.clamp.b32", 1, 2, 99, 2), ("bfe.s32", 0xF0, 4, 4, -1), ("bfe.s32", SIGN, 40, 4, -1),
     ("bfe.u32", -1, 28, 9, 15), ("bfi.b32", 0xF, 0, 30, 4, 0xC0000000), ("bfind.s32", -2, 0),
     ("bfind.shiftamt.u32", 1, 31), ("brev.b32", 6, 0x60000000), ("clz.b32", 0, 32),
-    ("fns.b32", 0xAAAAAAAA, 3, -1, 3), ("fns.b32", 0xAAAAAAAA, 2, 2, 5), ("szext.wrap.s32", 4, 3, -4),
+    ("fns.b32", 0xAAAAAAAA, 3, -1, 3), ("fns.b32", 0xAAAAAAAA, 2, 2, 5),
+    ("szext.wrap.s32", 4, 3, -4),
     ("bmsk.clamp.b32", 30, 9, 0xC0000000), ("prmt.b32", 0x83020100, 0x07060504, 0xB470, 0xFF040700),
     ("prmt.b32.b4e", 0x03020100, 0x07060504, 1, 0x06070001), ("cnot.b32", 0, 1),
     ("lop3.b32 {0}, {1}, {2}, {3}, (0xf0 & 0xcc) ^ ~0xaa", 0xF0, 0xCC, 0xAA, ~0x6A),
+    ("vadd4.u32.u32.u32.sat", 0xF0010203, 0x20010101, 0, 0xFF020304),
+    ("vabsdiff2.s32.s32.s32.add", 0xFFFF0005, 0x00020001, 10, 17),
+    ("vset4.s32.u32.lt {0}.b20, {1}, {2}.b4444, {3}", 0x00FF0001, 1, 0x77777777, 0x77017700),
+    ("vsub.s32.u32.u32.sat {0}.b1, {1}.h1, {2}.b0, {3}", 0x00010000, 200, 0x1234, 0x8034),
+    ("vshr.u32.u32.u32.clamp.add", 0x100, 4, 5, 21),
+    ("vavrg2.s32.s32.s32", -1, 0xFFFE0002, 0, 0xFFFE0001),
+    ("cvt.rs.f16x2.f32", ONE | 0x1000, ONE | 0x1000, 0x10000FFF, 0x3C013C00),
+    ("cvt.rs.bf16x2.f32", SIGN | ONE | 1, 0x7F7FFFFF, 0xFFFF0001, 0xBF817F80),
     ("add.cc.u32 {0}, {1}, {1}; addc.u32 {0}, {2}, {2}", SIGN, 2, 5),
     ("sub.cc.u32 {0}, 0, {1}; subc.u32 {0}, {2}, 0", 1, 2, 1),
     ("setp.eq.u32 %p1, 0, 0; @%p1 setp.ne.u32 %p1|%p2, {1}, {1}; selp.u32 {0}, 4, 5, %p2", 0, 4),

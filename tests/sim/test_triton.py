@@ -33,6 +33,23 @@ def test_matmul(name, element, chip):
     assert np.array_equal(out, a.astype(np.float64) @ b.astype(np.float64))
 
 
+@pytest.mark.parametrize("chip", ["sm_100a", "sm_120a"])
+def test_block_scaled_matmul(chip):
+    random = np.random.default_rng(0)
+    values = random.integers(-4, 5, (2, 256, 256)).astype(ml_dtypes.float8_e4m3fn)
+    exponents = random.integers(125, 130, (2, 256, 8), np.uint8)
+    a, b = (
+        np.append(one.view(np.uint8), factors)
+        for one, factors in zip(values, exponents, strict=True)
+    )
+    assert "block_scale" in triton("scaled_matmul", "u8", chip)[0].read_text()
+    out = run_triton(
+        "scaled_matmul", "u8", chip, a, b, np.zeros((256, 256), np.float32), 256, "2,2"
+    )
+    left, right = values.astype(np.float64) * np.repeat(2.0 ** (exponents - 127.0), 32, -1)
+    assert np.array_equal(out, left @ right.T)
+
+
 def softmax(scores):
     weights = np.exp(scores - scores.max(1, keepdims=True))
     return weights / weights.sum(1, keepdims=True)

@@ -1,5 +1,6 @@
 """Kernels as nvcc and Triton compile them. The results are kept in the build folder."""
 
+import hashlib
 import re
 import subprocess
 import sys
@@ -10,33 +11,39 @@ from harness import BIN, CUDA, CUTLASS_INCLUDE, call
 
 INPUTS = Path(__file__).parent / "inputs"
 KEPT = BIN.parent / "kernels"
+CUB_KERNELS = re.findall(r"__global__ void (\w+)", (INPUTS / "cub_blocks.cu").read_text())
 
 
-def is_stale(made, source):
-    made.parent.mkdir(parents=True, exist_ok=True)
-    return not made.exists() or made.stat().st_mtime < source.stat().st_mtime
+def kept(source, name):
+    """Where the result for this version of a source belongs."""
+    path = KEPT / hashlib.sha256(source.read_bytes()).hexdigest()[:8] / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
-def nvcc(name, chip):
+def nvcc(name, chip, *flags):
     """The PTX of a file in inputs/."""
-    source, made = INPUTS / f"{name}.cu", KEPT / f"{name}.{chip}.ptx"
-    if is_stale(made, source):
-        call(CUDA / "bin/nvcc", "-ptx", "-std=c++17", f"-arch={chip}", source, "-o", made)
+    source = INPUTS / f"{name}.cu"
+    made = kept(source, f"{name}.{chip}{''.join(flags)}.ptx")
+    if not made.exists():
+        call(CUDA / "bin/nvcc", "-ptx", "-std=c++17", f"-arch={chip}", *flags, source, "-o", made)
     return made
 
 
 def triton(name, element, chip):
     """A kernel's PTX, and the options that launch a block of it."""
-    source, made = INPUTS / "triton_kernels.py", KEPT / f"{name}.{element}.{chip}.ptx"
-    if is_stale(made, source):
+    source = INPUTS / "triton_kernels.py"
+    made = kept(source, f"{name}.{element}.{chip}.ptx")
+    if not made.exists():
         made.write_text(call(sys.executable, source, name, element, chip[3:].rstrip("a")).stdout)
     return made, made.read_text().split("\n", 1)[0].split()[1:]
 
 
 def cutlass_gemm(chip, a, b, c, d):
     """The PTX, the arguments and the options with which CUTLASS computes d = 2 a b' + 3 c."""
-    source, host = INPUTS / "cutlass_gemm.cu", KEPT / f"cutlass.{chip}/host"
-    if is_stale(host, source):
+    source = INPUTS / "cutlass_gemm.cu"
+    host = kept(source, f"{chip}/host")
+    if not host.exists():
         flags = [
             "-std=c++17",
             "-w",

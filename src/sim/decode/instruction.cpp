@@ -229,8 +229,8 @@ Address Instruction::address(const Operand& brackets, Space space) {
     return {register_of(base, reg, reg.index > 32 ? Elem::b64 : Elem::b32), base.number, space};
   }
   Address start = link.address_of(*found, base.at);
-  if (!one_of(space, start.space, Space::generic) &&
-      !(space == Space::cluster && start.space == Space::shared)) {
+  const bool is_in_cluster = space == Space::cluster && start.space == Space::shared;
+  if (!one_of(space, start.space, Space::generic) && !is_in_cluster) {
     reject(base.at, formatted("{} is in {} memory, not {}", base.name, start.space, space));
   }
   const bool needs_window = space == Space::generic && start.space != Space::global;

@@ -18,7 +18,7 @@ uint64_t literal_bits(const Operand& literal, Type type) {
   const uint64_t bits = literal.number;
   if (type.elem == Elem::pred) return bits != 0 ? 1 : 0;
   const bool is_one_float = is_float(type.elem) && type.count == 1;
-  if (literal.kind == Operand::Kind::integer && !(is_one_float && type.bits() >= 32)) return bits;
+  if (literal.kind == Operand::Kind::integer && (!is_one_float || type.bits() < 32)) return bits;
   if (literal.kind == Operand::Kind::f32 && type.bits() == 32) return bits;
   const double value = literal.kind == Operand::Kind::f64   ? std::bit_cast<double>(bits)
                        : literal.kind == Operand::Kind::f32 ? as_float(bits)

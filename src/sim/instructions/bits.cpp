@@ -193,7 +193,8 @@ void decode_fns(Instruction& in) {
     if (offset == 0) return base < 32 && has_lane(mask, static_cast<int>(base)) ? base : ~0U;
     const int direction = offset > 0 ? 1 : -1;
     for (; base < 32; base += direction) {
-      if (has_lane(mask, static_cast<int>(base)) && (offset -= direction) == 0) return base;
+      if (has_lane(mask, static_cast<int>(base))) offset -= direction;
+      if (offset == 0) return base;
     }
     return ~0U;
   };

@@ -78,7 +78,7 @@ std::string collect(Warp& warp, int lane, std::span<const Parcel> parcels, uint3
 void deliver(Warp& warp, int lane, std::string_view values, std::span<const Parcel> from,
              std::span<const Parcel> to, uint32_t frame) {
   for (size_t i = 0; i < to.size(); values.remove_prefix(from[i++].bytes)) {
-    std::copy_n(values.data(), std::min(from[i].bytes, to[i].bytes),
+    std::copy_n(values.begin(), std::min(from[i].bytes, to[i].bytes),
                 reinterpret_cast<char*>(parcel_bytes(warp, lane, to[i], frame)));
   }
 }

@@ -155,7 +155,7 @@ void decode_library(Instruction& in) {
   arithmetic(in, 1, [&](const Sources& x, Elem type) {
     if (type == f64) in.not_covered();
     return in.build.map_each(
-        [](float a) { return with_canonical_nan(static_cast<float>(function(a))); }, x[0]);
+        [](float a) { return with_canonical_nan(static_cast<float>(function(double{a}))); }, x[0]);
   });
 }
 

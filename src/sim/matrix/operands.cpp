@@ -18,8 +18,7 @@ std::optional<Written> match(const Statement& statement, const Form& form,
                              const catalog::Syntax& syntax) {
   // Braces round anything but a fragment only group operands: {byte_a, thread_a}.
   std::vector<const Operand*> rest;
-  for (auto it = statement.operands.rbegin(); it != statement.operands.rend(); ++it)
-    rest.push_back(&*it);
+  for (size_t i = statement.operands.size(); i-- > 0;) rest.push_back(&statement.operands[i]);
   Written written;
   for (const uint8_t index : syntax.operands) {
     const catalog::Operand& wanted = form.operands[index];
@@ -93,6 +92,11 @@ MatrixInstruction::MatrixInstruction(Instruction& written) : in(written), form(f
     const catalog::Operand& wanted = operand(name);
     if (wanted.kind == OperandKind::immediate)
       settings.emplace(name, static_cast<int>(in.immediate(*given)));
+    if (form.vendor() == Vendor::amd && wanted.kind == OperandKind::fragment &&
+        !wanted.layout.specified) {
+      in.build.program.notes.insert(
+          formatted("where {} keeps {} is not published; the simulator guesses", form.name, name));
+    }
     if (wanted.availability == nullptr) continue;
     if (const auto why = why_unavailable(name, *wanted.availability, in.ptx_target))
       in.reject(given->at, *why);

@@ -84,9 +84,10 @@ void Lexer::skip_blanks() {
 
 size_t Lexer::end_of_word(bool with_dots) const {
   for (size_t end = cursor_ + 1;; ++end) {
+    const bool is_inner_dot = with_dots && at(end) == '.' && in_word(at(end + 1));
     if (at(end) == ':' && at(end + 1) == ':') {
       ++end;
-    } else if (!in_word(at(end)) && !(with_dots && at(end) == '.' && in_word(at(end + 1)))) {
+    } else if (!in_word(at(end)) && !is_inner_dot) {
       return end;
     }
   }

@@ -176,7 +176,8 @@ class Reader {
     }
     variable.bytes = variable.type.bytes();
     for (const uint64_t size : sizes) {
-      if (size >= largest_variable || (variable.bytes *= size) >= largest_variable) {
+      variable.bytes *= size;
+      if (size >= largest_variable || variable.bytes >= largest_variable) {
         lexer_.reject(variable.at, "a variable is smaller than 4 GiB");
       }
     }

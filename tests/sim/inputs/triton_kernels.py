@@ -38,6 +38,25 @@ def matmul_by_maps(a, b, out, n):
 
 
 @triton.jit
+def scaled_matmul(a, b, out, n):
+    """`a` and the transposed `b` have n x n of e4m3, and then a ue8m0 factor for every 32."""
+    rows = tl.program_id(0) * 128 + tl.arange(0, 128)[:, None]
+    columns, inner, parts = (
+        tl.program_id(1) * 128 + tl.arange(0, 128),
+        tl.arange(0, 128),
+        tl.arange(0, 4),
+    )
+    total = tl.zeros((128, 128), tl.float32)
+    for k in range(0, n, 128):
+        left = tl.load(a + rows * n + k + inner[None, :])
+        right = tl.load(b + columns[None, :] * n + k + inner[:, None])
+        of_left = tl.load(a + n * n + (rows * n + k) // 32 + parts[None, :])
+        of_right = tl.load(b + n * n + (columns[:, None] * n + k) // 32 + parts[None, :])
+        total = tl.dot_scaled(left, of_left, "e4m3", right, of_right, "e4m3", total)
+    tl.store(out + rows * n + columns[None, :], total)
+
+
+@triton.jit
 def softmax(a, b, out, n):
     at = tl.arange(0, 1024)
     row = tl.load(a + tl.program_id(0) * n + at, at < n, -float("inf")).to(tl.float32)

@@ -1,0 +1,1 @@
+warpmat_program(warpmat-compare warpmat_runner)
