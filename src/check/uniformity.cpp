@@ -248,7 +248,9 @@ uint64_t Uniformity::bits_of(const Instruction& instruction, uint64_t in_operand
       return is_shift ? static_cast<int64_t>(signed_bits) >> *number : every_bit;
     case Instruction::Add:
       return divides_warps(first) || divides_warps(last) ? bits : and_higher(bits);
-    case Instruction::Sub: return divides_warps(last) ? bits : and_higher(bits);
+    case Instruction::Sub:
+      return divides_warps(last) || constant_in(first) == all_bits_of(*first) ? bits
+                                                                              : and_higher(bits);
     case Instruction::Mul:
       return std::has_single_bit(number.value_or(0)) ? bits * *number : and_higher(bits);
     case Instruction::UDiv:

@@ -63,11 +63,11 @@ class Runner {
     }
     for (const auto [block, distance] : distance_) {
       for (const Instruction& instruction : *block) {
+        --steps_left_;
         if (needed.contains(&instruction) && !isa<llvm::PHINode>(instruction))
           code_[block].push_back(&instruction);
       }
     }
-    steps_left_ -= needed.size();
   }
 
   /// Whether the index of a thread has decided anything yet.
@@ -176,10 +176,17 @@ class Runner {
       if (reading != Reading::computed) return read(reading, instruction);
     }
     if (isa<llvm::SelectInst>(instruction)) {
+      // `a && b` is often a select, and b can decide it where a is unknown.
+      const Number if_true = lookup(instruction.getOperand(1)),
+                   if_false = lookup(instruction.getOperand(2));
+      const bool arms_by_thread = if_true.by_thread || if_false.by_thread;
+      index_mattered_ |= arms_by_thread && instruction.getType()->isIntegerTy(1);
+      if (if_true.exact() != nullptr && if_true.exact() == if_false.exact()) {
+        return {if_true.value, false, arms_by_thread};
+      }
       const Number condition = lookup(instruction.getOperand(0));
-      Number picked = condition.exact() != nullptr
-                          ? lookup(instruction.getOperand(1 + condition.exact()->isZero()))
-                          : Number();
+      if (condition.exact() == nullptr) return {};
+      Number picked = condition.exact()->isZero() ? if_false : if_true;
       picked.by_thread |= condition.by_thread;
       return picked.is_relative && uniformity_.varies(instruction.getOperand(0)) ? Number()
                                                                                  : picked;
@@ -299,6 +306,35 @@ const Instruction* last_parting(const Outcome& one, const Outcome& other) {
 }
 
 }  // namespace
+
+std::optional<Witness> Prover::split_at(Block block) {
+  const auto may_be_decided = [&](const Instruction* branch) {
+    return may_be_known(branch->getOperand(0));
+  };
+  if (llvm::none_of(uniformity_.splits_before(block), may_be_decided)) return std::nullopt;
+  return search(block, nullptr);
+}
+
+std::optional<Witness> Prover::difference_in(const Value* value, Block block) {
+  return watched_.insert(value).second ? search(block, value) : std::nullopt;
+}
+
+/// False where no run could tell the value, as for `thread < n`. It saves the search.
+bool Prover::may_be_known(const Value* value, int depth) {
+  constexpr int deepest = 100;
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (instruction == nullptr) return isa<llvm::Constant>(value);
+  if (isa<llvm::CallBase>(value) || depth == deepest) return true;
+  if (isa<llvm::LoadInst>(value)) return false;
+  if (const auto [entry, is_new] = may_be_known_.try_emplace(value, true); !is_new)
+    return entry->second;
+  const auto is_known = [&](const Value* operand) { return may_be_known(operand, depth + 1); };
+  const bool one_suffices = isa<llvm::PHINode, llvm::SelectInst>(value) ||
+                            one_of(instruction->getOpcode(), Instruction::And, Instruction::Or);
+  const bool found = one_suffices ? llvm::any_of(instruction->operand_values(), is_known)
+                                  : llvm::all_of(instruction->operand_values(), is_known);
+  return may_be_known_[value] = found;
+}
 
 std::optional<Witness> Prover::search(Block block, const Value* value) {
   if (steps_left_ <= 0) return std::nullopt;

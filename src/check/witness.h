@@ -19,16 +19,18 @@ class Prover {
   explicit Prover(const Uniformity& uniformity) : uniformity_(uniformity) {}
 
   /// `thread` runs the block more often than `other` does.
-  std::optional<Witness> split_at(Block block) { return search(block, nullptr); }
+  std::optional<Witness> split_at(Block block);
   /// The two reach the block with different values.
-  std::optional<Witness> difference_in(const llvm::Value* value, Block block) {
-    return search(block, value);
-  }
+  std::optional<Witness> difference_in(const llvm::Value* value, Block block);
 
  private:
   std::optional<Witness> search(Block block, const llvm::Value* value);
 
+  bool may_be_known(const llvm::Value* value, int depth = 0);
+
   const Uniformity& uniformity_;
+  llvm::DenseMap<const llvm::Value*, bool> may_be_known_;
+  llvm::DenseSet<const llvm::Value*> watched_;
   /// What all searches together may still take. Past it nothing more is proved.
   long steps_left_ = 2'000'000;
 };

@@ -1,8 +1,10 @@
 #include "tile/tidy.h"
 
+#include <llvm/Analysis/InstructionSimplify.h>
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/Local.h>
@@ -12,6 +14,16 @@ namespace {
 
 using namespace llvm;
 using namespace PatternMatch;
+
+/// MLIR rounds a quotient down by testing signs, which for a thread's index are known. Without
+/// those tests the checker sees that a warp's number is the same in all of its lanes.
+void settle_conditions(Function& function) {
+  for (Instruction& instruction : instructions(function)) {
+    if (!isa<SelectInst>(instruction) && !instruction.getType()->isIntegerTy(1)) continue;
+    Value* simpler = simplifyInstruction(&instruction, function.getDataLayout());
+    if (simpler != nullptr && simpler != &instruction) instruction.replaceAllUsesWith(simpler);
+  }
+}
 
 /// Takes out of the loop what an address starts from. If a counter times an unknown stride is added
 /// to that, the loop carries the pointer instead: ptxas would multiply 64 bits in each round.
@@ -74,6 +86,7 @@ void drop_dead_code(Function& function) {
 void tidy(Module& module) {
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
+    settle_conditions(function);
     simplify_addresses(function);
     drop_dead_code(function);
   }

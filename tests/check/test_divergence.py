@@ -54,6 +54,7 @@ GLOBAL = "%first = mul i32 %block, %size; %id = add i32 %first, %x"
         ("%h = add i32 %x, 1; %w = lshr i32 %h, 5; %c = icmp eq i32 %w, 0", "error"),
         ("%h = call i32 @llvm.umin.i32(i32 %x, i32 1); %c = icmp eq i32 %h, 0", "error"),
         ("%u = icmp sgt i32 %n, 0; %d = icmp ult i32 %x, 7; %c = and i1 %u, %d", "error"),
+        ("%u = icmp sgt i32 %n, 0; %d = icmp ult i32 %x, 7; %c = select i1 %u, i1 %d, i1 false", "error"),
         ("%e = call {i32, i1} @llvm.nvvm.elect.sync(i32 -1); %c = extractvalue {i32, i1} %e, 1", "error"),
         ('%h = call i32 asm "mov.u32 $0, %laneid\\3B", "=r"(); %c = icmp ult i32 %h, 7', "error"),
         ("%c = icmp ult i32 %x, %n", "warning"),
@@ -238,3 +239,19 @@ def test_the_examples_are_clean(example, chip):
 def test_a_block_has_whole_warps(threads, unit, expected):
     declared = f"kernel attributes {{known_block_size = array<i32: {threads}, 1, 1>}} {{"
     assert verdict(Product().text().replace("kernel {", declared), unit, ".mlir") == expected
+
+
+@pytest.mark.parametrize(
+    "warp",
+    [
+        "affine.apply affine_map<(t) -> (t floordiv 64)>(%t)",
+        "affine.apply affine_map<(t) -> ((t mod 128) floordiv 32 * 16)>(%t)",
+        "arith.floordivsi %t, %c32 : index",
+        "arith.divsi %t, %c32 : index",
+        "gpu.subgroup_id : index",
+    ],
+)
+def test_the_number_of_a_warp_as_mlir_writes_it(warp):
+    text = Product(corner=(32, 16)).text().replace("96x96", "?x96").replace("%A[%c32", "%A[%w")
+    text = text.replace("%a =", f"%t = gpu.thread_id x\n%w = {warp}\n%a =")
+    assert verdict(text, "sm_80", ".mlir") == "clean"

@@ -196,7 +196,7 @@ PRIVATE = "memref<96x64xf16, #gpu.address_space<private>>"
         ("96x64xf16>", "96x64xf16, strided<[1, 96]>>", "note: tile.load and tile.store take any strides"),
         ("<16x16x", "<512x512x", "3:6: error: a tile has 1 to 256 rows and columns, not 512x512"),
         ("xf32", "xi32", "6:6: error: products of f16 and f16 are summed in f32, not s32"),
-        ("gpu.return", "%x = tensor.empty() : tensor<4xf32>\ngpu.return", "9:6: error: there is no lowering of tensor.empty"),
+        ("gpu.return", "gpu.wait\ngpu.return", "9:1: error: there is no lowering of gpu.wait"),
     ],
 )  # fmt: skip
 def test_a_wrong_kernel_is_refused_with_its_line(old, new, message):
@@ -233,3 +233,36 @@ def test_after_an_error_the_output_is_as_it_was(arguments, status, message, tmp_
 def test_a_low_ptx_version_is_served_by_older_instructions():
     assert "movmatrix" in compile_text(GOOD, "sm_80").stdout
     assert "movmatrix" not in compile_text(GOOD, "sm_80", "--ptx", "7.0").stdout
+
+
+@pytest.mark.parametrize("unit", ["sm_80", "gfx1100"])
+def test_every_kind_of_structured_control_flow(unit):
+    body = """%t = gpu.thread_id x
+    %count = scf.while (%i = %c0) : (index) -> index {
+      %more = arith.cmpi ult, %i, %t : index
+      scf.condition(%more) %i : index
+    } do {
+    ^bb0(%i: index):
+      %third = arith.remui %i, %c3 : index
+      %step = scf.index_switch %third -> index
+      case 0 { scf.yield %c1 : index }
+      default { scf.yield %c2 : index }
+      %next = arith.addi %i, %step : index
+      scf.yield %next : index
+    }
+    %sum = scf.parallel (%j) = (%c0) to (%count) step (%c1) init (%c0) -> index {
+      %is_low = arith.cmpi ult, %j, %c5 : index
+      %term = scf.if %is_low -> index { scf.yield %j : index } else { scf.yield %c1 : index }
+      scf.reduce(%term : index) {
+      ^bb0(%x: index, %y: index):
+        %z = arith.addi %x, %y : index
+        scf.reduce.return %z : index
+      }
+    }
+    scf.forall (%k) in (2) {
+      %small = arith.index_cast %sum : index to i32
+      memref.store %small, %X[%t, %k] : memref<32x2xi32>
+    }"""
+    got = run(kernel({"X": "memref<32x2xi32>"}, body), unit, [np.zeros((32, 2), np.int32)])[0]
+    counts = [t + (t % 3 == 2) for t in range(32)]
+    assert got.tolist() == [2 * [sum(j if j < 5 else 1 for j in range(n))] for n in counts]

@@ -23,6 +23,7 @@
 #include <mlir/Dialect/Vector/Transforms/LoweringPatterns.h>
 #include <mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h>
 #include <mlir/IR/Iterators.h>
+#include <mlir/Rewrite/PatternApplicator.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
 #include "support/error.h"
@@ -169,7 +170,6 @@ LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
     return arith::CmpIOp::create(rewriter, where, loop.getUnsignedCmp() ? ult : slt, counter,
                                  loop.getUpperBound());
   };
-  // This branch is made first, so that it converts the body's arguments before one inside does.
   rewriter.setInsertionPointToEnd(before);
   const SmallVector<Value> initial = arguments(loop.getLowerBound(), loop.getInitArgs());
   if (loop.getStaticTripCount().value_or(APInt()).isZero()) {
@@ -195,6 +195,40 @@ LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
   rewriter.inlineRegionBefore(loop.getRegion(), leaving);
   rewriter.replaceOp(loop, after->getArguments());
   return success();
+}
+
+/// Each op of scf splits its block, and moves the ops that follow. So the last is lowered first.
+void lower_to_branches(Operation* module) {
+  MLIRContext* context = module->getContext();
+  load(*context, {"cf"});
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  patterns.add(lower_loop, /*benefit=*/2);
+  const FrozenRewritePatternSet frozen(std::move(patterns));
+  PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+  PatternRewriter rewriter(context);
+  // Parallel loops become plain ones first.
+  for (bool makes_loops = true; std::exchange(makes_loops, false);) {
+    std::vector<Operation*> ops;
+    module->walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation* op) {
+      if (op->getNumRegions() > 0 && isa<scf::SCFDialect>(op->getDialect()) &&
+          !op->hasTrait<OpTrait::IsTerminator>()) {
+        ops.push_back(op);
+      }
+    });
+    for (Operation* op : ops) {
+      const bool is_parallel = isa<scf::ParallelOp, scf::ForallOp>(op);
+      rewriter.setInsertionPoint(op);
+      makes_loops |= succeeded(applicator.matchAndRewrite(op, rewriter)) && is_parallel;
+    }
+  }
+}
+
+void drop_dead_ops(Operation* module) {
+  module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation* op) {
+    if (op->getNumResults() > 0 && op->getNumRegions() == 0 && isOpTriviallyDead(op)) op->erase();
+  });
 }
 
 /// Removes the casts that cancel out, and fails if any other op is left that is not `legal`.
@@ -230,9 +264,7 @@ void see_through_descriptors(Operation* module) {
     if (const auto inserted = dyn_cast<Value>(folded.front()))
       op->getResult(0).replaceAllUsesWith(inserted);
   }
-  module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation* op) {
-    if (op->getNumResults() > 0 && isOpTriviallyDead(op)) op->erase();
-  });
+  drop_dead_ops(module);
 }
 
 }  // namespace
@@ -255,8 +287,10 @@ void expand_before_tiles(Operation* module, const Target& target) {
 
 void lower_ordinary_ops(Operation* module, const Target& target) {
   MLIRContext& context = *module->getContext();
+  drop_dead_ops(module);
   llvm::StringSet<> names = names_in(module);
   if (expand(module, names)) names = names_in(module);
+  if (names.contains("scf")) lower_to_branches(module);
 
   LLVMTypeConverter types(&context);
   add_address_spaces(types, target);
@@ -269,12 +303,8 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   if (has_any(names, {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"})) {
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   }
-  if (has_any(names, {"scf", "cf"})) {
-    load(context, {"cf"});
-    populateSCFToControlFlowConversionPatterns(patterns);
-    patterns.add(lower_loop, /*benefit=*/2);
+  if (has_any(names, {"scf", "cf"}))
     cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
-  }
   if (names.contains("memref"))
     populateFinalizeMemRefToLLVMConversionPatterns(types, patterns, &symbols);
   if (names.contains("index")) index::populateIndexToLLVMConversionPatterns(types, patterns);

@@ -1,5 +1,6 @@
 // The tile dialect to the catalogue's instructions. A tile becomes an array of words.
 #include <llvm/ADT/TypeSwitch.h>
+#include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
 #include <mlir/Conversion/LLVMCommon/TypeConverter.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Utils/StaticValueUtils.h>
@@ -23,8 +24,7 @@ namespace {
 Tile tile_of(Value value) { return cast<MatrixType>(value.getType()).tile(); }
 
 bool is_tile_op(Operation* op) {
-  return isa_and_present<TileDialect>(op->getDialect()) &&
-         !isa<YieldOp, CallOp, JoinOp, SplitOp>(op);
+  return isa_and_present<TileDialect>(op->getDialect()) && !isa<YieldOp>(op) && !is_lowered(op);
 }
 
 /// Runs `job`, and blames `op` for an error that has no place.
@@ -89,14 +89,51 @@ bool works_on_pairs(MapOp map) {
          });
 }
 
+/// Lowers the arithmetic in the body of a map once, and not in each of its copies.
+class Arithmetic {
+ public:
+  explicit Arithmetic(const LLVMTypeConverter& types) : types_(types), legal_(types.getContext()) {}
+
+  void lower(MapOp map) {
+    if (!patterns_) prepare();
+    run_or_throw(types_.getContext(),
+                 [&] { return applyPartialConversion(map, legal_, *patterns_); });
+  }
+
+ private:
+  void prepare() {
+    RewritePatternSet patterns(&types_.getContext());
+    arith::populateArithToLLVMConversionPatterns(types_, patterns);
+    patterns_ = std::move(patterns);
+    // Later patterns look for the indices that they are given to be constants of `arith`.
+    legal_.markUnknownOpDynamicallyLegal([](Operation* op) -> std::optional<bool> {
+      const bool stays =
+          !isa<arith::ArithDialect>(op->getDialect()) || op->getResult(0).getType().isIndex();
+      return stays ? std::optional(true) : std::nullopt;
+    });
+  }
+
+  const LLVMTypeConverter& types_;
+  ConversionTarget legal_;
+  std::optional<FrozenRewritePatternSet> patterns_;
+};
+
+/// What the functions of a module share.
+struct Means {
+  const Options& options;
+  const LLVMTypeConverter& types;
+  Plan plan{options.target, options.family};
+  Arithmetic arithmetic{types};
+};
+
 class FunctionLowering {
  public:
-  FunctionLowering(Operation* function, Plan& plan, const Options& options,
-                   const LLVMTypeConverter& types)
-      : out_(function, options.target),
-        plan_(plan),
-        options_(options),
-        types_(types),
+  FunctionLowering(Operation* function, Means& means)
+      : out_(function, means.options.target),
+        plan_(means.plan),
+        options_(means.options),
+        types_(means.types),
+        arithmetic_(means.arithmetic),
         ops_(ops_in(function, is_tile_op)) {
     find_crossed_buffers();
   }
@@ -239,17 +276,19 @@ class FunctionLowering {
     const ValueRange inputs = map.getInputs();
     const Distribution model = distribution(inputs.empty() ? Value(map) : inputs.front());
     const Distribution made = model.adapted_to(tile_of(map));
-    if (made.is_dense() && works_on_pairs(map)) return map_pairs(map, made);
+    Block& body = *map.getBody();
+    const bool takes_pairs = made.is_dense() && works_on_pairs(map);
+    // Padding must not divide by zero or read past a memref.
+    const bool guards = made.is_padded() && !llvm::all_of(llvm::make_pointer_range(body), isPure);
+    arithmetic_.lower(map);
+    if (takes_pairs) return map_pairs(map, made);
 
     std::vector<Values> columns;
     for (const Value input : inputs) {
       columns.push_back(
           unpack(out_, redistribute(out_, fragment(input), model.adapted_to(tile_of(input)))));
     }
-    Block& body = *map.getBody();
     const bool wants_position = body.getNumArguments() > inputs.size();
-    // Padding must not divide by zero or read past a memref.
-    const bool guards = made.is_padded() && !llvm::all_of(llvm::make_pointer_range(body), isPure);
     const std::vector<Site> all =
         wants_position || guards ? sites(out_, made) : std::vector<Site>();
     Values results;
@@ -313,6 +352,7 @@ class FunctionLowering {
   Plan& plan_;
   const Options& options_;
   const LLVMTypeConverter& types_;
+  Arithmetic& arithmetic_;
   std::vector<Operation*> ops_;
   Alignments alignments_;
   DenseSet<Value> crossed_;  ///< buffers of which several lanes may reach one element
@@ -321,13 +361,13 @@ class FunctionLowering {
 };
 
 /// Lowers the functions under `scope`, which agree on how a tile of each type is held.
-void lower_together(Operation* scope, Plan& plan, const Options& options,
-                    const LLVMTypeConverter& types) {
+void lower_together(Operation* scope, Means& means) {
+  Plan& plan = means.plan;
   plan.restart();
   make_plan(plan, ops_in(scope, is_tile_op));
   for (Operation* function :
        isa<FunctionOpInterface>(scope) ? std::vector{scope} : functions_in(scope)) {
-    if (!function->getRegion(0).empty()) FunctionLowering(function, plan, options, types).run();
+    if (!function->getRegion(0).empty()) FunctionLowering(function, means).run();
   }
   // Nothing may be thrown through the walk that changes the types.
   std::optional<Diagnostic> failure;
@@ -353,9 +393,9 @@ void lower_tiles(Operation* module, const Options& options) {
     return llvm::any_of(function.getArgumentTypes(), llvm::IsaPred<MatrixType>) ||
            llvm::any_of(function.getResultTypes(), llvm::IsaPred<MatrixType>);
   });
-  Plan plan(options.target, options.family);
+  Means means{options, types};
   for (Operation* scope : tiles_cross_calls ? std::vector{module} : functions) {
-    lower_together(scope, plan, options, types);
+    lower_together(scope, means);
   }
 }
 

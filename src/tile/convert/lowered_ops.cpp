@@ -1,4 +1,4 @@
-// The two ways out of tile.call, tile.join and tile.split: straight to LLVM IR, and to the llvm
+// The two ways out of the ops that tiles are lowered to: straight to LLVM IR, and to the llvm
 // dialect for MLIR's own tools.
 #include <llvm/ADT/TypeSwitch.h>
 #include <llvm/IR/IRBuilder.h>
@@ -86,6 +86,30 @@ LogicalResult translate_op(SplitOp op, llvm::IRBuilderBase& builder,
   return success();
 }
 
+template <class Access>
+llvm::Value* address_of(Access op, llvm::IRBuilderBase& builder,
+                        LLVM::ModuleTranslation& translation) {
+  llvm::Value* const pointer = translation.lookupValue(op.getPointer());
+  return op.getOffset() == 0 ? pointer
+                             : builder.CreatePtrAdd(pointer, builder.getInt64(op.getOffset()));
+}
+
+LogicalResult translate_op(ReadOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  translation.mapValue(op, builder.CreateAlignedLoad(translation.convertType(op.getType()),
+                                                     address_of(op, builder, translation),
+                                                     llvm::MaybeAlign(op.getAlignment())));
+  return success();
+}
+
+LogicalResult translate_op(WriteOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  builder.CreateAlignedStore(translation.lookupValue(op.getValue()),
+                             address_of(op, builder, translation),
+                             llvm::MaybeAlign(op.getAlignment()));
+  return success();
+}
+
 class ToLLVM : public LLVMTranslationDialectInterface {
  public:
   using LLVMTranslationDialectInterface::LLVMTranslationDialectInterface;
@@ -93,7 +117,7 @@ class ToLLVM : public LLVMTranslationDialectInterface {
   LogicalResult convertOperation(Operation* any, llvm::IRBuilderBase& builder,
                                  LLVM::ModuleTranslation& translation) const final {
     return TypeSwitch<Operation*, LogicalResult>(any)
-        .Case<CallOp, JoinOp, SplitOp>(
+        .Case<CallOp, ReadOp, WriteOp, JoinOp, SplitOp>(
             [&](auto op) { return translate_op(op, builder, translation); })
         .Default(failure());
   }
@@ -148,6 +172,23 @@ void spell_out(ImplicitLocOpBuilder& at, SplitOp op) {
   replace_parts(at, op.getWhole(), op.getParts());
 }
 
+template <class Access>
+Value address_of(ImplicitLocOpBuilder& at, Access op) {
+  if (op.getOffset() == 0) return op.getPointer();
+  const Value offset = LLVM::ConstantOp::create(at, at.getI64Type(), op.getOffset());
+  return LLVM::GEPOp::create(at, op.getPointer().getType(), at.getI8Type(), op.getPointer(),
+                             ValueRange(offset));
+}
+
+void spell_out(ImplicitLocOpBuilder& at, ReadOp op) {
+  op->replaceAllUsesWith(
+      LLVM::LoadOp::create(at, op.getType(), address_of(at, op), op.getAlignment()));
+}
+
+void spell_out(ImplicitLocOpBuilder& at, WriteOp op) {
+  LLVM::StoreOp::create(at, op.getValue(), address_of(at, op), op.getAlignment());
+}
+
 }  // namespace
 
 void register_tile_translation(DialectRegistry& registry) {
@@ -156,9 +197,10 @@ void register_tile_translation(DialectRegistry& registry) {
 }
 
 void leave_tile_dialect(Operation* module, const Target& target) {
-  for (Operation* any : ops_in<CallOp, JoinOp, SplitOp>(module)) {
+  for (Operation* any : ops_in(module, is_lowered)) {
     ImplicitLocOpBuilder at(any->getLoc(), any);
-    TypeSwitch<Operation*>(any).Case<CallOp, JoinOp, SplitOp>([&](auto op) { spell_out(at, op); });
+    TypeSwitch<Operation*>(any).Case<CallOp, ReadOp, WriteOp, JoinOp, SplitOp>(
+        [&](auto op) { spell_out(at, op); });
     any->erase();
   }
   raise_to_vendor_ops(module, target);

@@ -50,7 +50,7 @@ void describe_kernels(mlir::Operation* module, const Target& target);
 /// All of the above, from `convert_gpu_mma` on.
 void lower_device_code(mlir::Operation* module, const Options& options);
 
-/// Lets MLIR's translation to LLVM IR take what is left of the dialect: call, join and split.
+/// Lets MLIR's translation to LLVM IR take the ops that tiles are lowered to.
 void register_tile_translation(mlir::DialectRegistry& registry);
 /// For tools that do not know those, makes them the vendor's ops or the llvm dialect's.
 void leave_tile_dialect(mlir::Operation* module, const Target& target);

@@ -1,6 +1,7 @@
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "mlir/IR/Properties.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -173,8 +174,8 @@ def InsertOp : TileOp<"insert", [NoMemoryEffect, AllTypesMatch<["tile", "result"
   }];
 }
 
-// What the other ops are lowered to, besides the llvm dialect. That takes an op for each register
-// of a tile, and MLIR's work on those would be most of a compile.
+// What the other ops are lowered to, besides the llvm dialect. In that one each register of a tile
+// takes several ops with attributes, and MLIR's work on those would be most of a compile.
 class LoweredOp<string mnemonic, list<Trait> traits = []> : Op<TileDialect, mnemonic, traits>;
 
 def CallOp : LoweredOp<"call"> {
@@ -183,6 +184,23 @@ def CallOp : LoweredOp<"call"> {
   let arguments = (ins StrAttr:$callee, OptionalAttr<StrAttr>:$constraints, Variadic<AnyType>:$args);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = "$callee `(` $args `)` attr-dict `:` functional-type($args, $results)";
+}
+
+def ReadOp : LoweredOp<"read", [MemoryEffects<[MemRead]>]> {
+  let summary = "Loads a value from a number of bytes after a pointer";
+  let arguments = (ins AnyType:$pointer, I64Prop:$offset, I32Prop:$alignment);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = [{
+    $pointer `+` $offset `align` $alignment attr-dict `:` functional-type($pointer, $value)
+  }];
+}
+
+def WriteOp : LoweredOp<"write", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Stores a value where `tile.read` would load it";
+  let arguments = (ins AnyType:$value, AnyType:$pointer, I64Prop:$offset, I32Prop:$alignment);
+  let assemblyFormat = [{
+    $value `,` $pointer `+` $offset `align` $alignment attr-dict `:` type($value) `,` type($pointer)
+  }];
 }
 
 def JoinOp : LoweredOp<"join", [Pure]> {

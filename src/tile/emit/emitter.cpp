@@ -268,21 +268,20 @@ Value Emitter::advance(Value pointer, Value count, int element_bits) {
   });
 }
 
-Value Emitter::advance(Value pointer, int64_t count, int element_bits) {
-  if (count == 0) return pointer;
-  if (!llvm::isInt<LLVM::kGEPConstantBitWidth>(count)) {
-    return advance(pointer, i64(count), element_bits);
+Value Emitter::pointer_to(Address address) {
+  if (address.offset == 0 || !llvm::isInt<LLVM::kGEPConstantBitWidth>(address.offset)) {
+    return advance(address.pointer, i64(address.offset), 8);
   }
-  return state_->create<LLVM::GEPOp>(pointer.getType(), integer(element_bits), pointer,
-                                     ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(count)));
+  return state_->create<LLVM::GEPOp>(address.pointer.getType(), integer(8), address.pointer,
+                                     ArrayRef<LLVM::GEPArg>(static_cast<int32_t>(address.offset)));
 }
 
-Value Emitter::load(Type type, Value pointer, int alignment) {
-  return state_->create<LLVM::LoadOp>(type, pointer, alignment);
+Value Emitter::load(Type type, Address address, int alignment) {
+  return state_->create<ReadOp>(type, address.pointer, address.offset, alignment);
 }
 
-void Emitter::store(Value value, Value pointer, int alignment) {
-  state_->create<LLVM::StoreOp>(value, pointer, alignment);
+void Emitter::store(Value value, Address address, int alignment) {
+  state_->create<WriteOp>(value, address.pointer, address.offset, alignment);
 }
 
 void Emitter::update_byte(Binary op, Value pointer, Value operand) {

@@ -27,6 +27,14 @@ enum class Binary : uint8_t { add, mul, div, rem, shl, shr, bit_and, bit_or, bit
 
 enum class Scope : uint8_t { warp, block };
 
+/// A pointer, and a constant number of bytes to add to it.
+struct Address {
+  Address(Value base, int64_t bytes = 0) : pointer(base), offset(bytes) {}
+
+  Value pointer;
+  int64_t offset;
+};
+
 /// Makes types of the llvm dialect.
 class Types {
  public:
@@ -85,9 +93,9 @@ class Emitter : public Types {
   Value build(Type whole, llvm::ArrayRef<Value> parts);
 
   Value advance(Value pointer, Value count, int element_bits);
-  Value advance(Value pointer, int64_t count, int element_bits);
-  Value load(Type type, Value pointer, int alignment);
-  void store(Value value, Value pointer, int alignment);
+  Value pointer_to(Address address);
+  Value load(Type type, Address address, int alignment);
+  void store(Value value, Address address, int alignment);
   /// Applies `bit_and` or `bit_or` to a byte in memory, of which other lanes may change other bits.
   void update_byte(Binary op, Value pointer, Value operand);
   /// A constant array in global memory.

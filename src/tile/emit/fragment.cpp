@@ -1,6 +1,7 @@
 #include "tile/emit/fragment.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "support/error.h"
@@ -61,14 +62,20 @@ Values ir_values(Emitter& out, const Operand& operand, NamedOperands operands) {
   return defaults;
 }
 
-/// For an instruction that LLVM does not know, whose operands are 32-bit registers.
-Values call_assembly(Emitter& out, const Form& form, NamedOperands operands,
-                     llvm::ArrayRef<Type> results) {
-  Values arguments;
+/// An instruction that LLVM does not know, whose operands are 32-bit registers.
+struct Assembly {
+  std::string text, constraints;
+  std::vector<const Operand*> inputs;
+};
+
+const Assembly& assembly_of(const Form& form) {
+  thread_local std::map<const Form*, Assembly> known;
+  Assembly& made = known[&form];
+  if (!made.text.empty()) return made;
   std::vector<std::string_view> constraints;
   const std::string text = form.print_operands(form.syntaxes.front(), [&](const Operand& operand) {
     const bool is_input = operand.access == catalog::Access::in;
-    if (is_input) llvm::append_range(arguments, ir_values(out, operand, operands));
+    if (is_input) made.inputs.push_back(&operand);
     std::vector<std::string> names;
     for (int i = 0; i < operand.ir_values; ++i) {
       names.push_back(formatted("${}", constraints.size()));
@@ -77,8 +84,19 @@ Values call_assembly(Emitter& out, const Form& form, NamedOperands operands,
     const std::string list = formatted("{}", fmt::join(names, ", "));
     return operand.in_braces ? formatted("{{{}}}", list) : list;
   });
-  return out.call(formatted("{} {};", form.name, text),
-                  formatted("{}", fmt::join(constraints, ",")), results, arguments);
+  made.text = formatted("{} {};", form.name, text);
+  made.constraints = formatted("{}", fmt::join(constraints, ","));
+  return made;
+}
+
+Values call_assembly(Emitter& out, const Form& form, NamedOperands operands,
+                     llvm::ArrayRef<Type> results) {
+  const Assembly& assembly = assembly_of(form);
+  Values arguments;
+  for (const Operand* input : assembly.inputs) {
+    llvm::append_range(arguments, ir_values(out, *input, operands));
+  }
+  return out.call(assembly.text, assembly.constraints, results, arguments);
 }
 
 Values call_intrinsic(Emitter& out, const Form& form, NamedOperands operands,

@@ -155,7 +155,7 @@ class Transfer {
   }
   Value byte_at(Value bit) { return out_.advance(window_.base, out_.apply(shr, bit, 3), 8); }
 
-  Value address(Coordinates by_lane, Position fixed) {
+  Address address(Coordinates by_lane, Position fixed) {
     if (window_.address) return window_.address(by_lane, fixed);
     if (bits_ < 8) return byte_at(bit_offset(by_lane, fixed));
     Value pointer = window_.base;
@@ -165,7 +165,7 @@ class Transfer {
     const auto down = out_.known(window_.row_step.value),
                across = out_.known(window_.col_step.value), start = out_.known(window_.fixed);
     if (!down || !across || !start) return out_.advance(pointer, distance(fixed), bits_);
-    return out_.advance(pointer, *start + fixed.row * *down + fixed.col * *across, bits_);
+    return {pointer, (*start + fixed.row * *down + fixed.col * *across) * (bits_ / 8)};
   }
 
   /// How many rows and columns may be touched.
@@ -185,7 +185,8 @@ class Transfer {
   }
 
   /// Runs a mover, whose operand "r" is `count` words from `first` on.
-  void move_with(const Form& form, int first, int count, Value pointer, Value step = {}) {
+  void move_with(const Form& form, int first, int count, Address at, Value step = {}) {
+    const Value pointer = out_.pointer_to(at);
     const auto words = llvm::MutableArrayRef(fragment_.words).slice(first, count);
     const Values loaded =
         execute(out_, form, {{"r", words}, {"p", pointer}, {"stride", step}}, word_);
@@ -211,7 +212,7 @@ class Transfer {
     }
     const int count = held().words_per_piece();
     for (int piece = 0; piece < held().pieces(); ++piece) {
-      const Value pointer = address({out_.i32(0), out_.i32(0)}, held().origin(piece));
+      const Address pointer = address({out_.i32(0), out_.i32(0)}, held().origin(piece));
       move_with(**found, piece * count, count, pointer, out_.i32(step));
     }
     return true;
@@ -285,7 +286,7 @@ class Transfer {
     };
     Values& words = fragment_.words;
     for (int i = 0; i < held().words(); ++i) {
-      const Value pointer = address(at, word_origin(i));
+      const Address pointer = address(at, word_origin(i));
       if (loads_) {
         words[i] = out_.load(out_.integer(32), pointer, 4);
       } else {
@@ -331,7 +332,7 @@ class Transfer {
         std::ranges::fill(words, out_.zero(word_));
         continue;
       }
-      const Value pointer = address(site.by_lane, site.fixed);
+      const Address pointer = address(site.by_lane, site.fixed);
       const Value is_inside = site.is_within(out_, bounds);
       if (loads_) {
         const Value loaded =
@@ -390,15 +391,14 @@ class Transfer {
       const Site& site = all[slot];
       if (site.is_padding(tile)) continue;
       const Value is_inside = site.is_within(out_, bounds);
-      const Value pointer = bits_ < 8 ? Value() : address(site.by_lane, site.fixed);
+      const auto at = bits_ < 8 ? std::nullopt : std::optional(address(site.by_lane, site.fixed));
       if (loads_) {
         elements[slot] = out_.when(is_inside, scalar, [&] {
-          return pointer ? out_.load(scalar, pointer, bits_ / 8) : load_narrow(site);
+          return at ? out_.load(scalar, *at, bits_ / 8) : load_narrow(site);
         });
       } else {
         only_if(is_inside, [&] {
-          pointer ? out_.store(elements[slot], pointer, bits_ / 8)
-                  : store_narrow(site, elements[slot]);
+          at ? out_.store(elements[slot], *at, bits_ / 8) : store_narrow(site, elements[slot]);
         });
       }
     }
