@@ -81,6 +81,13 @@ def test_cp_async_fills_the_rest_with_zeros(size):
     assert out.tolist() == size * [1] + (16 - size) * [0]
 
 
+def test_a_mask_picks_bytes_of_each_chunk():
+    body = f""".shared .align 16 .b8 s[32];
+        cp.async.bulk.global.shared::cta.bulk_group.cp_mask [%a_], [s], 32, 0x8003; {FINISH}"""
+    (out,) = run(ptx(body, chip="sm_100a"), [np.zeros(32, np.uint8)], chip="sm_100a")
+    assert np.flatnonzero(out).tolist() == [0, 1, 15, 16, 17, 31]
+
+
 def test_st_bulk_writes_zeros():
     body = """.shared .align 16 .b8 s[32]; st.bulk.weak.shared::cta [s + 8], 16, 0;
         ld.shared.v2.b64 {%d0, %d1}, [s + 16]; st.v2.b64 [%a_], {%d0, %d1};"""

@@ -1,10 +1,14 @@
 """Wrong kernels get an error with their line, block, warp and lane. Each has a right twin."""
 
+import os
+import pty
 import random
 import re
+import subprocess
 
 import numpy as np
 import pytest
+from harness import BIN
 from sim.running import fault, launch, ptx, run
 
 FIRST_LINE = 9  # of a body
@@ -106,6 +110,9 @@ CASES = {
     "wgmma's result": (
         f"{OWN} {WGMMA} wgmma.wait_group.sync.aligned <<1|0>>;\nadd.f16x2 %r1, %r1, %r2;",
         "%r1 is used before wgmma.wait_group", "lane 0"),
+    "a copy of wgmma's result": (
+        f"{OWN} {WGMMA} mov.b32 %r3, %r1; mov.b32 {{%h0, %h1}}, %r3;\n"
+        "wgmma.wait_group.sync.aligned <<1|0>>; st.b16 [%a_], %h1;", "%h1 is used before", "lane 0"),
     "wgmma's input": (
         f"{OWN} {WGMMA} <<|wgmma.wait_group.sync.aligned 0;>> bar.sync 0;\n"
         "st.shared.u32 [%r8], 0;", "asynchronous matrix instruction that reads", "lane 0"),
@@ -189,6 +196,19 @@ def test_a_loop_that_keeps_counting_is_bounded_by_max_steps():
     error = fault(ptx("L: add.u64 %d0, %d0, 1; bra L;"), [0], "--max-steps", 100000, "--grid", 9)
     assert "after the 100000 instructions" in error
     assert "block 0,0,0" in error
+
+
+def test_a_long_run_shows_progress_and_can_be_interrupted(tmp_path):
+    (tmp_path / "k.ptx").write_text(ptx("L: add.u64 %d0, %d0, 1; bra L;"))
+    np.save(tmp_path / "a.npy", np.zeros(1))
+    screen, terminal = pty.openpty()
+    words = ["run", "k.ptx", "-t", "sm_90a", "--on", "sim", "a.npy", "--save", "0=out.npy"]
+    with subprocess.Popen([BIN / "warpmat", *words], cwd=tmp_path, stderr=terminal) as process:
+        os.close(terminal)
+        shown = os.read(screen, 100)
+        process.terminate()
+    assert b"0 of 1 blocks done" in shown
+    assert not (tmp_path / "out.npy").exists()
 
 
 def test_endless_recursion_overflows_the_stack():

@@ -66,6 +66,8 @@ def test_printf_comes_in_the_order_of_blocks_and_assert_names_its_line():
     assert "language.cu:" in error.splitlines()[0]
     assert "assertion `out[thread()] == 0` failed" in error
     assert "block 2,0,0, warp 0, lane 2" in error
+    out[[130, 163]] = 0, 1
+    assert "had printed:\n161|ab" in fault(kernel, [out], "--kernel", "prints", *SHAPE)
 
 
 # Early blocks take longest, so that later ones on other threads would overtake them.

@@ -17,9 +17,10 @@ KINDS = {
 }
 ISSUED = "tcgen05.commit.cta_group::1.mbarrier::arrive::one.b64 [m];"
 WAIT = "W: mbarrier.try_wait.parity.shared.b64 %p1, [m], 0; @!%p1 bra W;"
+FREE = f"bar.sync 0; @%p2 tcgen05.dealloc.cta_group::1.sync.aligned.b32 %r0, {COLUMNS};"
 
 
-def kernel(instruction, a_fields, b_fields, wait=WAIT):
+def kernel(instruction, a_fields, b_fields, wait=WAIT, ending=FREE):
     """`cells` is tensor memory as [lane][column]. `tiles` has A, and 8 KiB on B."""
     registers = "{" + ", ".join(f"%r{100 + i}" for i in range(COLUMNS)) + "}"
     loads, stores = zip(
@@ -45,7 +46,7 @@ def kernel(instruction, a_fields, b_fields, wait=WAIT):
         mov.u64 %d1, s; shr.u64 %d1, %d1, 4; add.u64 %d2, %d1, {512 | b_fields | 1 << 46};
         add.u64 %d1, %d1, {a_fields | 1 << 46}; {instruction}; {ISSUED}
         DONE: {wait} tcgen05.ld.sync.aligned.32x32b.x{COLUMNS}.b32 {registers}, [%r1];
-        {"".join(stores)}"""
+        {"".join(stores)} {ending}"""
     return ptx(body, "cells tiles", "sm_100a")
 
 
@@ -139,3 +140,13 @@ def test_a_shift_says_that_its_direction_is_assumed():
 
 def test_a_result_cannot_be_loaded_before_its_commit_has_been_waited_for():
     assert "loaded before a tcgen05.commit" in Problem().run(wait="bar.sync 0;")
+
+
+def test_a_product_cannot_overtake_the_load_of_the_last_one():
+    again = f"tcgen05.cp.cta_group::1.128x256b [%r0], {64 | 1 << 46}; {FREE}"
+    error = Problem().run(ending=f"setp.eq.u32 %p0, %t, 96; @%p0 {again}")
+    assert "race in column 0 of tensor memory" in error
+
+
+def test_tensor_memory_must_be_freed():
+    assert "has not freed" in Problem().run(ending="")

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/decode/accumulators.h"
 #include "sim/decode/block_order.h"
 #include "sim/instructions/instructions.h"
 #include "support/error.h"
@@ -103,19 +104,19 @@ class Decoder {
       routine.parameters = parcels(function.parameters);
       routine.results = parcels(function.results);
     }
-    find_accumulators(function);
+    const AccumulatorWatch accumulators(function, build_, link_);
     const std::vector<uint32_t> ranks = rank_statements(module, function);
     for (size_t i = 0; i < ranks.size(); ++i) {
       const auto first_step = static_cast<uint32_t>(program_.steps.size());
       program_.sites.push_back({&function.body[i], first_step});
-      decode(function.body[i], routine.first_site + i);
+      decode(function.body[i], routine.first_site + i, accumulators);
       for (Step& step : std::span(program_.steps).subspan(first_step)) {
         step.rank = routine.first_site + ranks[i];
       }
     }
   }
 
-  void decode(const Statement& statement, uint32_t site) {
+  void decode(const Statement& statement, uint32_t site, const AccumulatorWatch& accumulators) {
     Instruction in(statement, declared_, build_, link_);
     build_.begin(site);
     if (statement.has_label) build_.emit_flow(Flow::join);
@@ -136,42 +137,11 @@ class Decoder {
     for (const std::string_view qualifier : split(opcode->name, '.')) {
       in.take(qualifier);
     }
-    if (!accumulators_.empty() && !one_of(in.name, "mov", "wgmma"))
-      watch_accumulators(statement.operands);
+    accumulators.check(statement);
     opcode->decode(in);
     in.finish();
   }
 
-  void find_accumulators(const Function& function) {
-    accumulators_.clear();
-    for (const Statement& statement : function.body) {
-      if (!statement.opcode.starts_with("wgmma.mma_async") || statement.operands.empty()) continue;
-      for (const Operand& item : statement.operands[0].items) {
-        accumulators_[item.name].push_back(link_.in_flight(statement));
-      }
-    }
-  }
-
-  /// Faults where an instruction touches what a wgmma is still computing. Moves are let through:
-  /// compilers emit them for loop variables, and ptxas removes them.
-  void watch_accumulators(std::span<const Operand> operands) {
-    for (const Operand& operand : operands) {
-      watch_accumulators(operand.items);
-      const auto found = accumulators_.find(operand.name);
-      if (found == accumulators_.end()) continue;
-      build_.emit([name = operand.name, issued = found->second](Warp& warp) {
-        const Time finished = warp.known.of(warp.queue(AgentKind::wgmma).agent);
-        if (std::ranges::none_of(issued, [&](Slot time) { return warp.row(time)[0] > finished; }))
-          return;
-        warp.fault(
-            -1,
-            formatted("{} is used before wgmma.wait_group has waited for the wgmma that writes it",
-                      name));
-      });
-    }
-  }
-
-  std::unordered_map<std::string_view, std::vector<Slot>> accumulators_;
   Program& program_;
   const Target declared_;
   Builder build_;

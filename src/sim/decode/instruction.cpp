@@ -109,7 +109,7 @@ std::optional<Rounding> Instruction::take_rounding() {
 }
 
 void Instruction::take_cache_hints() {
-  if (take("L2::cache_hint") && operand_count_ > 0) --operand_count_;
+  if (take("L2::cache_hint")) take_last_operand();
   std::erase_if(qualifiers_, [](std::string_view text) {
     return text.starts_with("L1::") || text.starts_with("L2::") ||
            one_of(text, "ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc");
@@ -128,6 +128,12 @@ const Operand& Instruction::operand(size_t index) {
   }
   operands_used_ = std::max(operands_used_, index + 1);
   return statement.operands[index];
+}
+
+const Operand& Instruction::take_last_operand() {
+  if (operand_count_ == 0)
+    reject(statement.at, formatted("{:.200} needs more operands", statement.opcode));
+  return statement.operands[--operand_count_];
 }
 
 std::span<const Operand> Instruction::items(const Operand& list, size_t count) const {

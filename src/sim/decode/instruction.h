@@ -41,6 +41,8 @@ class Instruction {
 
   size_t operand_count() const { return operand_count_; }
   const Operand& operand(size_t index);
+  /// The last operand, after which the one before it is the last.
+  const Operand& take_last_operand();
   /// The `count` items of a vector operand. One alone needs no braces.
   std::span<const Operand> items(const Operand& list, size_t count) const;
   uint64_t immediate(const Operand& value) const;

@@ -134,8 +134,8 @@ uint64_t Linker::place(const Variable& variable) {
   switch (*variable.space) {
     case Space::global:
       at = allocation_start(first_global_ + program_.globals.size());
-      program_.globals.push_back(
-          {formatted("the variable {}", variable.name), std::vector<std::byte>(variable.bytes)});
+      program_.globals.push_back({formatted("the variable {}", variable.name),
+                                  Zeros<std::byte>(variable.bytes), variable.bytes});
       uninitialised_.push_back(&variable);
       break;
     case Space::constant:

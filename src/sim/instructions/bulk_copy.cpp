@@ -70,7 +70,7 @@ struct BulkCopy {
   std::vector<Slot> coordinates;
   Slot size;
   std::optional<Address> barrier;
-  std::optional<Slot> multicast;
+  std::optional<Slot> multicast, byte_mask;
   bool by_rows = false;   ///< .gather4 and .scatter4: the coordinates are a column and four rows
   bool in_pairs = false;  ///< .cta_group::2
   std::optional<Reduction> reduction;
@@ -131,7 +131,10 @@ struct BulkCopy {
     for (const Row& row : box.rows) {
       std::byte* const far = to.write_range(lane, row.address, row.to - row.from);
       box.for_each_chunk(row, [&](uint32_t offset, uint32_t at, auto bytes) {
-        put(far + at, near + offset, bytes, how, true);
+        if (!byte_mask) return put(far + at, near + offset, bytes, how, true);
+        for (const int i :
+             LanesOf{warp.row(*byte_mask)[lane] & first_lanes(static_cast<int>(bytes))})
+          far[at + i] = near[offset + i];
       });
     }
   }
@@ -194,8 +197,9 @@ struct BulkCopy {
 };
 
 void decode_bulk_copy(Instruction& in) {
-  in.take_cache_hints();
   BulkCopy copy;
+  if (in.take("cp_mask")) copy.byte_mask = in.source(in.take_last_operand(), b16);
+  in.take_cache_hints();
   const bool is_tensor = in.take("tensor");
   copy.is_load = in.take_one({"mbarrier::complete_tx::bytes", "bulk_group"}) != "bulk_group";
   const Space near = copy.is_load && in.take("shared::cluster") ? Space::cluster : Space::shared;
@@ -209,6 +213,7 @@ void decode_bulk_copy(Instruction& in) {
 
   size_t next = 2;
   if (is_tensor) {
+    if (in.statement.opcode.find(".im2col") != std::string_view::npos) in.not_covered();
     in.take("tile");
     copy.by_rows = in.take(copy.is_load ? "tile::gather4" : "tile::scatter4");
     copy.in_pairs = in.take_any({"cta_group::1", "cta_group::2"}) == "cta_group::2";
@@ -220,6 +225,7 @@ void decode_bulk_copy(Instruction& in) {
   } else {
     copy.size = in.source(next++, u32);
   }
+  if (copy.byte_mask && (copy.is_load || is_tensor)) in.not_covered();
   if (copy.is_load) copy.barrier = in.address(next++, near);
   if (in.take("multicast::cluster")) copy.multicast = in.source(next++, b16);
   if (in.take("reduce")) {

@@ -20,7 +20,8 @@ namespace {
 using enum Elem;
 using namespace address_map;
 
-constexpr size_t deepest_call = 16384;
+/// What a call takes of the stack besides its variables and the registers that it saves.
+constexpr size_t bytes_of_a_call = 64;
 
 uint32_t site_of(Instruction& in, const Operand& label) {
   return in.link.current().first_site + in.symbol(label, Symbol::Kind::label, "a label").index;
@@ -55,11 +56,9 @@ void decode_brx(Instruction& in) {
 uint32_t grow_stack(Warp& warp, int lane, uint64_t bytes, uint64_t alignment) {
   Thread& thread = warp.threads[lane];
   const uint64_t start = (thread.stack.size() + alignment - 1) & -alignment;
-  if (bytes > most_stack_bytes || start + bytes > most_stack_bytes ||
-      thread.frames.size() >= deepest_call) {
-    warp.fault(lane,
-               formatted("stack overflow: a thread has {} KiB of local memory and {} nested calls",
-                         most_stack_bytes / 1024, deepest_call));
+  if (bytes > most_stack_bytes || start + bytes > most_stack_bytes) {
+    warp.fault(lane, formatted("stack overflow: a thread has {} KiB of local memory",
+                               most_stack_bytes / 1024));
   }
   thread.stack.resize(start + bytes);
   return start;
@@ -241,12 +240,13 @@ void Call::operator()(Warp& warp) const {
     const Routine& routine = callee_of(warp, lane, *this);
     const std::string values = collect(warp, lane, arguments, frame_of(thread));
     Frame frame{&routine, this, warp.here() + 1, static_cast<uint32_t>(thread.stack.size())};
-    frame.base = grow_stack(warp, lane, routine.frame_bytes, routine.frame_alignment);
     if (std::any_of(thread.frames.rbegin(), thread.frames.rend(),
                     [&](const Frame& outer) { return outer.routine == &routine; })) {
       for (const Slot slot : routine.registers)
         frame.saved_registers.push_back(warp.get(slot, lane));
     }
+    grow_stack(warp, lane, bytes_of_a_call + sizeof(uint64_t) * frame.saved_registers.size(), 1);
+    frame.base = grow_stack(warp, lane, routine.frame_bytes, routine.frame_alignment);
     warp.set(routine.frame_base, lane, local_start + frame.base);
     deliver(warp, lane, values, arguments, routine.parameters, frame.base);
     thread.frames.push_back(std::move(frame));

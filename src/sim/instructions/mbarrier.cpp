@@ -47,7 +47,7 @@ void decode_init(Instruction& in) {
       Mbarrier& barrier = block->mbarriers[offset];
       barrier = {.expected = expected,
                  .pending = expected,
-                 .initialised = {warp.time, warp.agent, 0, warp.step->site},
+                 .initialised = warp.stamp(),
                  .copies = barrier.copies};
       ++warp.cluster->changes;
     }
@@ -148,8 +148,7 @@ MbarrierUse::MbarrierUse(Warp& warp, int lane, uint64_t address, Space space)
   }
   barrier_ = &found->second;
   const Stamp first = barrier_->initialised;
-  if (first.agent != warp.agent && first.time > warp.known.of(first.agent) &&
-      warp.cluster->grid.options.check_races) {
+  if (!warp.comes_after(first) && warp.cluster->grid.options.check_races) {
     warp.fault(lane, "race on an mbarrier: no barrier orders this use after its initialisation",
                {warp.program->quote(first.site,
                                     formatted("that is in {}, at",

@@ -8,7 +8,7 @@ namespace warpmat::sim {
 namespace {
 
 /// Like a GPU, the simulator keeps only so much. This is for each block.
-constexpr size_t most_printed = size_t{1} << 24;
+constexpr size_t most_printed = size_t{1} << 20;
 constexpr int widest_field = 4096;
 
 /// One lane's view of its arguments and of the memory that they point at.
@@ -119,6 +119,10 @@ bool decode_system_call(Instruction& in, const Function& function,
       for (const int lane : LanesOf{warp.active}) {
         Caller caller(warp, lane, given);
         const int count = print(caller, warp.cluster->printed);
+        if (warp.cluster->printed.size() >= most_printed) {
+          warp.cluster->grid.note(
+              formatted("only the first {} MiB that a block prints is kept", most_printed >> 20));
+        }
         for (const Parcel& result : wanted) {
           std::copy_n(reinterpret_cast<const std::byte*>(&count), std::min(result.bytes, 4U),
                       parcel_bytes(warp, lane, result, frame_of(warp.threads[lane])));

@@ -39,6 +39,8 @@ void decode_alloc(Instruction& in) {
     memory.allocated |= units << column / unit;
     memory.cells.resize(TensorMemory::lanes * TensorMemory::columns);
     memory.writes.resize(TensorMemory::columns);
+    memory.loads.resize(TensorMemory::columns);
+    std::fill_n(&memory.loads[column], std::popcount(units) * unit, std::array<Stamp, 4>());
     std::fill_n(&memory.cells[column * TensorMemory::lanes],
                 std::popcount(units) * unit * TensorMemory::lanes, ~0U);
     std::fill_n(&memory.writes[column], std::popcount(units) * unit, Stamp());

@@ -66,6 +66,7 @@ void Cluster::start() {
   position = grid.clusters.position(number_);
   is_oldest_ = false;
   instructions = 0;
+  printed.clear();
   start_time = now_;
   agents_.clear();
   strong_accesses.clear();

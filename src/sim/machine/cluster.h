@@ -32,9 +32,10 @@ struct Mbarrier {
 struct TensorMemory {
   static constexpr uint32_t lanes = 128, columns = 512;
 
-  std::vector<uint32_t> cells;  ///< column by column; empty until the first allocation
-  std::vector<Stamp> writes;    ///< the last to each column by the tensor core
-  uint32_t allocated = 0;       ///< a bit for every 32 columns
+  std::vector<uint32_t> cells;              ///< column by column; empty until the first allocation
+  std::vector<Stamp> writes;                ///< the last to each column by the tensor core
+  std::vector<std::array<Stamp, 4>> loads;  ///< the last from each quarter of each column
+  uint32_t allocated = 0;                   ///< a bit for every 32 columns
 };
 
 struct Block {

@@ -36,7 +36,7 @@ Grid::Grid(Program& decoded, const Launch& request, const SimulatorOptions& sett
       counts_(options.stats ? program.sites.size() : 0),
       notes_(program.notes) {
   for (GlobalVariable& variable : decoded.globals) {
-    allocations.push_back({variable.name, variable.bytes});
+    allocations.push_back({variable.name, {variable.bytes.data(), variable.size}});
   }
   write_parameters();
   const uint32_t end = address_map::shared_start + program.static_shared_bytes;
@@ -150,13 +150,22 @@ void Grid::run_clusters(Cluster& cluster) {
     running_.insert(first);
     lock.unlock();
     uint64_t number = first, executed = 0;
+    std::string printed;
     try {
       for (; number < end; ++number) {
         cluster.run(number);
         executed += cluster.instructions;
+        printed += cluster.printed;
       }
     } catch (const Abandoned&) {
       return;
+    } catch (Error& error) {
+      std::string_view text = cluster.printed;
+      if (text.ends_with('\n')) text.remove_suffix(1);
+      if (!text.empty())
+        error.diagnostic.notes.push_back(
+            {.message = formatted("the block had printed:\n{}", text)});
+      return record_failure(number, std::current_exception());
     } catch (...) {
       return record_failure(number, std::current_exception());
     }
@@ -164,7 +173,7 @@ void Grid::run_clusters(Cluster& cluster) {
     running_.erase(first);
     finished_ += end - first;
     instructions_ += executed;
-    if (!cluster.printed.empty()) printed_[first] = std::exchange(cluster.printed, {});
+    if (!printed.empty()) printed_[first] = std::move(printed);
     oldest_changed_.notify_all();
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "sim/machine/lanes.h"
+#include "sim/machine/zeros.h"
 #include "sim/read/module.h"
 #include "target/target.h"
 
@@ -92,7 +93,8 @@ struct Preset {
 
 struct GlobalVariable {
   std::string name;
-  std::vector<std::byte> bytes;
+  Zeros<std::byte> bytes;
+  size_t size = 0;
 };
 
 struct Program {

@@ -1,34 +1,16 @@
 #pragma once
 
-#include <cstdlib>
 #include <deque>
-#include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
+#include "sim/machine/zeros.h"
 #include "target/launch.h"
 
 // A run gives the result of its clusters one after another. Host threads run them side by side on
 // the guess that none touches what another writes, and note enough to find out if that was wrong.
 namespace warpmat::sim {
-
-/// Zeros, of which only the pages in use take memory.
-template <class T>
-class Zeros {
- public:
-  Zeros() = default;
-  explicit Zeros(size_t count) : items_(static_cast<T*>(std::calloc(count + 1, sizeof(T)))) {
-    if (items_ == nullptr) throw std::bad_alloc();
-  }
-  T* data() const { return items_.get(); }
-
- private:
-  struct Free {
-    void operator()(T* items) const { std::free(items); }
-  };
-  std::unique_ptr<T, Free> items_;
-};
 
 /// A bit for every four bytes of an allocation.
 struct Footprint {

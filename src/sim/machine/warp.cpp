@@ -103,7 +103,9 @@ void Warp::exit(Mask leaving) {
   cluster->settle_barrier();
   if (alive != 0) return;
   // A barrier of the whole block does not wait for a warp that has gone, but comes after it.
-  --block->living_warps;
+  if (--block->living_warps == 0 && block->tensor_memory.allocated != 0) {
+    fault(-1, "the block exits with tensor memory that tcgen05.dealloc has not freed");
+  }
   release(block->exited);
   for (size_t id = 0; id < block->barriers.size(); ++id) {
     if (block->barriers[id].arrived > 0) block->settle_barrier(static_cast<int>(id));

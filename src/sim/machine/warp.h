@@ -138,6 +138,11 @@ class Warp {
   /// Orders the lanes' earlier accesses before their later ones.
   void order_lanes();
   void release(Clock& into);
+  /// Of an access that the warp makes now, as a whole.
+  Stamp stamp() const { return {time, agent, Stamp::whole_warp, step->site}; }
+  bool comes_after(Stamp earlier) const {
+    return earlier.agent == agent || earlier.time <= known.of(earlier.agent);
+  }
   void acquire(const Clock& from) { known.join(from); }
 
   AsyncQueue& queue(AgentKind kind);

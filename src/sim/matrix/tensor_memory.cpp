@@ -15,13 +15,14 @@ constexpr uint32_t warp_lanes = 32;
 
 struct Packed;
 
-void check_complete(const Warp& warp, uint32_t first_column, uint32_t columns) {
-  for (const Stamp& write :
-       std::span(warp.block->tensor_memory.writes).subspan(first_column, columns)) {
-    if (write.time <= warp.known.of(write.agent)) continue;
+void check_load(const Warp& warp, uint32_t first_column, uint32_t columns) {
+  TensorMemory& memory = warp.block->tensor_memory;
+  for (uint32_t column = first_column; column < first_column + columns; ++column) {
+    memory.loads[column][warp.index % Warp::in_group] = warp.stamp();
+    if (warp.comes_after(memory.writes[column])) continue;
     warp.fault(
         -1, "tensor memory is loaded before a tcgen05.commit has said that its product is complete",
-        {warp.program->quote(write.site, "it is written at")});
+        {warp.program->quote(memory.writes[column].site, "it is written at")});
   }
 }
 
@@ -64,7 +65,19 @@ void mark_written(Warp& warp, Block& block, uint32_t first_column, uint32_t colu
   if (!warp.cluster->grid.options.check_races) return;
   const AsyncQueue& queue = warp.queue(AgentKind::tensor_core);
   const Stamp stamp{.time = queue.open, .agent = queue.agent, .site = warp.step->site};
-  std::fill_n(&block.tensor_memory.writes[first_column], columns, stamp);
+  TensorMemory& memory = block.tensor_memory;
+  for (uint32_t column = first_column; column < first_column + columns; ++column) {
+    if (memory.writes[column].time == stamp.time) continue;
+    memory.writes[column] = stamp;
+    for (const Stamp load : memory.loads[column]) {
+      if (warp.comes_after(load)) continue;
+      warp.fault(-1,
+                 formatted("race in column {} of tensor memory: no barrier orders this write after "
+                           "another warp's load",
+                           column),
+                 {warp.program->quote(load.site, "the load is at")});
+    }
+  }
 }
 
 std::span<Block> blocks_of_group(const Warp& warp, int cta_group) {
@@ -134,7 +147,7 @@ void decode_tensor_transfer(MatrixInstruction& matrix) {
     for (int block = 0; block < tile.blocks; ++block) {
       const TensorAddress at{start.lane, start.column + block * split};
       uint32_t* cells = tensor_cells(warp, *warp.block, at, tile.rows, tile.cols);
-      if (loads) check_complete(warp, at.column, tile.cols);
+      if (loads) check_load(warp, at.column, tile.cols);
       for (int col = 0; col < tile.cols; ++col, cells += TensorMemory::lanes, next += tile.rows) {
         std::copy_n(loads ? cells : next, tile.rows, loads ? next : cells);
       }
