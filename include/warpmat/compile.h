@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "warpmat/diagnostic.h"
-#include "warpmat/kernel.h"
+#include "warpmat/product.h"
 #include "warpmat/source.h"
 
 namespace warpmat {
@@ -28,6 +28,9 @@ struct CompileOptions {
   /// The instructions that multiply tiles, such as "wmma". If empty, the best that the chip has.
   std::string family;
   int wave = 0;  ///< 32 or 64, on the AMD chips that have both; if 0, the chip's usual size
+  /// For a whole product: any of the parts of a `Variant::schedule`. The cost model picks the rest.
+  std::string schedule;
+  bool tf32 = false;  ///< lets a whole product of f32 keep only 10 bits of each factor's fraction
   /// Leaves the memory of the compile to the system, for a program that is about to end.
   bool leaks = false;
 };
@@ -35,7 +38,12 @@ struct CompileOptions {
 struct Compiled {
   std::string code;
   std::vector<Kernel> kernels;
+  /// If the source has whole products instead of kernels: how to launch those that were made.
+  std::vector<Product> products;
 };
+
+/// The kernels and products as JSON, which docs/matmul.md describes.
+std::string launch_json(const Compiled& compiled);
 
 /// Compiles `.mlir`, `.ll` or `.bc`.
 Result<Compiled> compile(const Source& source, const CompileOptions& options);

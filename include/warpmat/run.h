@@ -60,6 +60,8 @@ struct RunOptions {
   std::string target;       ///< "sm_90a" and the like
   std::string ptx, family;  ///< as for `compile`
   int wave = 0;             ///< likewise
+  std::string schedule;     ///< likewise
+  bool tf32 = false;        ///< likewise
   Device device = Device::automatic;
   std::string kernel;  ///< may be empty if there is only one
   /// One to three sizes. Empty: what the kernel requires, or else one block of one warp.

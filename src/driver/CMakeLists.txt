@@ -1,5 +1,2 @@
-warpmat_part(driver USES warpmat_catalog)
-foreach(part amdgpu check ptx runner tile)
-  target_link_libraries(warpmat_driver PUBLIC $<TARGET_NAME_IF_EXISTS:warpmat_${part}>)
-endforeach()
-target_link_libraries(warpmat_driver PRIVATE warpmat_llvm LLVMLinker LLVMTransformUtils)
+warpmat_part(driver USES warpmat_amdgpu warpmat_check warpmat_matmul warpmat_ptx warpmat_runner
+                         LLVMLinker LLVMTransformUtils)

@@ -28,7 +28,7 @@ void refuse_impossible_stage(const Source& source, const CompileOptions& options
 
 std::string generate(driver::Input& input, const Source& source, const CompileOptions& options) {
   if (one_of(options.emit, Emit::nvvm, Emit::rocdl)) {
-    return tile::lowered_text(source, driver::lowering_options(input.target, options));
+    return tile::lowered_text(source, input.lowering_options(options));
   }
   if (options.emit == Emit::llvm) {
     std::string text;
@@ -50,7 +50,8 @@ Result<Compiled> compile_once(const Source& source, const CompileOptions& option
     refuse_impossible_stage(source, options);
     auto input = std::make_unique<driver::Input>(source, options, lines);
     input->require_no_errors();
-    Compiled compiled{generate(*input, source, options), std::move(input->kernels)};
+    Compiled compiled{generate(*input, source, options), std::move(input->kernels),
+                      std::move(input->products)};
     if (options.leaks) llvm::BuryPointer(std::move(input));
     return compiled;
   });

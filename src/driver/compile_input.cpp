@@ -8,6 +8,7 @@
 #include "check/convergence.h"
 #include "driver/crash_guard.h"
 #include "driver/llvm_input.h"
+#include "matmul/matmul.h"
 #include "ptx/translate.h"
 #include "support/error.h"
 
@@ -66,10 +67,16 @@ bool is_mlir(const Source& source) {
       [&](const char* op) { return source.contents.find(op) != std::string::npos; });
 }
 
-tile::Options lowering_options(const Target& target, const CompileOptions& options) {
+tile::Options Input::lowering_options(const CompileOptions& options) {
   const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
-  return {target, options.family, is_nvidia ? ptx::triple : amdgpu::triple,
-          is_nvidia ? std::string(ptx::data_layout()) : amdgpu::data_layout()};
+  return {.target = target,
+          .family = options.family,
+          .triple = is_nvidia ? ptx::triple : amdgpu::triple,
+          .data_layout = is_nvidia ? std::string(ptx::data_layout()) : amdgpu::data_layout(),
+          .make_kernels = [this, &options](mlir::Operation* functions) {
+            products = matmul::make_kernels(
+                functions, {target, options.family, options.schedule, options.tf32});
+          }};
 }
 
 Input::Input(const Source& source, const CompileOptions& options, Lines lines)
@@ -77,7 +84,7 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
   if (lower_case(source.name).ends_with(".ptx"))
     refuse("{} is PTX already; give .mlir, .ll or .bc", source.name);
   if (is_mlir(source)) {
-    tile::Options lowering = lowering_options(target, options);
+    tile::Options lowering = lowering_options(options);
     lowering.mark_accesses = true;
     lowering.leaks = options.leaks;
     lowering.with_lines = lines == Lines::keep;
@@ -92,6 +99,10 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
   } else {
     module = read_llvm(source, context, target);
     kernels = kernels_in(*module);
+  }
+  if (products.empty() && (options.tf32 || !options.schedule.empty())) {
+    refuse("{} is for linalg.matmul and linalg.batch_matmul, and {} has kernels of its own",
+           options.tf32 ? "--tf32" : "--schedule", source.name);
   }
   if (vendor_of(target.chip) == Vendor::amd) amdgpu::retarget(*module, target);
   check::mark_convergent(*module);

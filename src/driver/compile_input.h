@@ -13,8 +13,6 @@ namespace warpmat::driver {
 
 bool is_mlir(const Source& source);
 
-tile::Options lowering_options(const Target& target, const CompileOptions& options);
-
 /// Whether the IR that is made of MLIR says from which lines it comes. That takes time.
 enum class Lines : uint8_t { drop, keep };
 
@@ -25,10 +23,14 @@ struct Input {
   /// Throws the checker's first error, or else leaves the module ready for a back end.
   void require_no_errors();
 
+  /// Lowering with these fills `products`.
+  tile::Options lowering_options(const CompileOptions& options);
+
   Target target;
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> module;
   std::vector<Kernel> kernels;
+  std::vector<Product> products;
 };
 
 }  // namespace warpmat::driver

@@ -20,11 +20,16 @@ runner::Runnable runnable(const Source& source, const RunOptions& options) {
                       {.target = options.target,
                        .ptx = options.ptx,
                        .family = options.family,
-                       .wave = options.wave},
+                       .wave = options.wave,
+                       .schedule = options.schedule,
+                       .tf32 = options.tf32},
                       driver::Lines::keep);
   input.require_no_errors();
 
-  runner::Runnable made{{source.name + " (as PTX)"}, input.target, std::move(input.kernels)};
+  runner::Runnable made{{source.name + " (as PTX)"},
+                        input.target,
+                        std::move(input.kernels),
+                        std::move(input.products)};
   std::string& text = made.ptx.contents;
   if (vendor_of(input.target.chip) == Vendor::nvidia) {
     text = driver::to_ptx(*input.module, input.target);

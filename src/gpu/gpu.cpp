@@ -76,8 +76,8 @@ class Session {
     int device = 0;
     Handle context = nullptr;
     call("cuDeviceGet", &device, card.ordinal);
-    // The context lasts as long as the process, since making one takes longer than most launches.
     call("cuDevicePrimaryCtxRetain", &context, device);
+    releases_.emplace_front([device] { try_call("cuDevicePrimaryCtxRelease_v2", device); });
     call("cuCtxSetCurrent", context);
   }
   Session(const Session&) = delete;
@@ -106,7 +106,7 @@ class Session {
     DevicePointer address = 0;
     call("cuMemAlloc_v2", &address, std::max<size_t>(bytes.size(), 1));
     releases_.emplace_front([address] { try_call("cuMemFree_v2", address); });
-    if (!bytes.empty()) call("cuMemcpyHtoD_v2", address, bytes.data(), bytes.size());
+    call("cuMemcpyHtoD_v2", address, bytes.data(), bytes.size());
     return address;
   }
 
@@ -116,15 +116,15 @@ class Session {
 
 EncodedMap encode(const TensorMapRequest& request, DevicePointer address) {
   std::vector<uint64_t> strides;
-  strides.reserve(request.sizes.size());
-  for (uint64_t stride = bits(request.type) / 8; const uint64_t size : request.sizes)
-    strides.push_back(stride *= size);
+  for (size_t i = 1; i <= request.sizes.size(); ++i) {
+    strides.push_back(i < request.sizes.size() ? request.stride_bytes(i) : 0);
+  }
   const std::vector<uint32_t> steps(request.box.size(), 1);
   const int swizzle = request.swizzle_bytes == 128 ? 3 : request.swizzle_bytes / 32;
   EncodedMap map{};
   call("cuTensorMapEncodeTiled", &map, tensor_type_code(request.type),
-       static_cast<uint32_t>(request.sizes.size()), address, request.sizes.data(), strides.data(),
-       request.box.data(), steps.data(), 0, swizzle, 0, 0);
+       static_cast<uint32_t>(request.sizes.size()), address + request.offset_bytes(),
+       request.sizes.data(), strides.data(), request.box.data(), steps.data(), 0, swizzle, 0, 0);
   return map;
 }
 
@@ -174,7 +174,6 @@ void run(const Card& card, const Source& ptx, const Launch& launch) {
 
   std::vector<Bytes> values;
   std::vector<const void*> parameters;
-  parameters.reserve(launch.arguments.size());
   for (const LaunchArgument& argument : launch.arguments) {
     parameters.push_back(values.emplace_back(value_of(argument, addresses, session)).data());
   }
@@ -199,7 +198,6 @@ void run(const Card& card, const Source& ptx, const Launch& launch) {
                  {{.message = "`--on sim` can say where"}}});
   }
   for (size_t i = 0; i < launch.buffers.size(); ++i) {
-    if (launch.buffers[i].bytes.empty()) continue;
     call("cuMemcpyDtoH_v2", launch.buffers[i].bytes.data(), addresses[i],
          launch.buffers[i].bytes.size());
   }

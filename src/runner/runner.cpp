@@ -4,6 +4,7 @@
 
 #include "gpu/gpu.h"
 #include "runner/arguments.h"
+#include "runner/product.h"
 #include "sim/sim.h"
 #include "support/error.h"
 #include "support/few.h"
@@ -97,21 +98,57 @@ std::optional<gpu::Card> choose_card(const Target& target, const RunOptions& opt
   return is_asked_for ? std::optional(cards->front()) : std::nullopt;
 }
 
+Launch launch_kernel(const sim::Module& module, const Runnable& code,
+                     std::span<const Argument> arguments, const RunOptions& options) {
+  const sim::Function& kernel = choose_kernel(module, options.kernel);
+  const auto written = std::ranges::find(code.kernels, kernel.name, &Kernel::name);
+  Launch launch = shape_launch(kernel, code.target, options);
+  bind_arguments(module, kernel, written == code.kernels.end() ? nullptr : &*written, arguments,
+                 launch);
+  return launch;
+}
+
+std::vector<Launch> launch_product(const sim::Module& module, const Runnable& code,
+                                   std::span<const Argument> arguments, const RunOptions& options,
+                                   std::vector<std::byte>& workspace) {
+  if (!options.grid.empty() || !options.block.empty() || !options.cluster.empty() ||
+      options.shared_bytes != 0) {
+    refuse(
+        "a product brings its own launch shape; leave out --grid, --block, --cluster and --shared");
+  }
+  const Product& product = choose_product(code.products, options.kernel);
+  Launch bound;
+  bind_arguments(module, choose_kernel(module, product.variants.front().launches.front().kernel),
+                 &product.function, arguments, bound);
+  return launches_of(product, bound, workspace);
+}
+
+void add(RunReport& all, RunReport more) {
+  all.printed += more.printed;
+  all.instructions += more.instructions;
+  std::ranges::move(more.notes, std::back_inserter(all.notes));
+  std::ranges::move(more.stats, std::back_inserter(all.stats));
+}
+
 }  // namespace
 
 RunReport run(const Runnable& code, std::span<const Argument> arguments,
               const RunOptions& options) {
   const sim::Module module = sim::read_ptx(code.ptx);
-  const sim::Function& kernel = choose_kernel(module, options.kernel);
-  const auto written = std::ranges::find(code.kernels, kernel.name, &Kernel::name);
-
-  Launch launch = shape_launch(kernel, code.target, options);
-  bind_arguments(module, kernel, written == code.kernels.end() ? nullptr : &*written, arguments,
-                 launch);
+  std::vector<std::byte> workspace;
+  const std::vector<Launch> launches =
+      code.products.empty() ? std::vector{launch_kernel(module, code, arguments, options)}
+                            : launch_product(module, code, arguments, options, workspace);
   const std::optional<gpu::Card> card = choose_card(code.target, options);
-  if (!card) return sim::simulate(module, code.target, launch, options.simulator);
-  gpu::run(*card, code.ptx, launch);
-  return {.device = card->name};
+  RunReport report{.device = card ? card->name : "the simulator"};
+  for (const Launch& launch : launches) {
+    if (card) {
+      gpu::run(*card, code.ptx, launch);
+    } else {
+      add(report, sim::simulate(module, code.target, launch, options.simulator));
+    }
+  }
+  return report;
 }
 
 }  // namespace warpmat::runner

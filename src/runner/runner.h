@@ -12,6 +12,7 @@ struct Runnable {
   Source ptx;
   Target target;
   std::vector<Kernel> kernels;
+  std::vector<Product> products;
 };
 
 /// Of `options`, those that say how to compile play no part.

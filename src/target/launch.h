@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "support/few.h"
+#include "target/chip.h"
 #include "target/elem.h"
 
 namespace warpmat {
@@ -30,6 +32,22 @@ inline std::string name_of(Dim3 size) {
   return std::to_string(size.x) + ',' + std::to_string(size.y) + ',' + std::to_string(size.z);
 }
 
+/// The most shared memory that a block can have, from each vendor's programming guide.
+constexpr int most_shared_bytes(Chip chip) {
+  constexpr int kib = 1024;
+  switch (info(chip).generation) {
+    case Generation::volta: return 96 * kib;
+    case Generation::ampere: return (one_of(chip, Chip::sm_80, Chip::sm_87) ? 163 : 99) * kib;
+    case Generation::ada:
+    case Generation::blackwell_rtx: return 99 * kib;
+    case Generation::hopper:
+    case Generation::blackwell: return 227 * kib;
+    case Generation::cdna4: return 160 * kib;
+    case Generation::gfx125x: return 320 * kib;
+    default: return 64 * kib;
+  }
+}
+
 /// Host memory that a kernel sees as one allocation of global memory, and changes in place.
 struct Buffer {
   std::string name;
@@ -40,14 +58,22 @@ struct BufferAddress {
   size_t buffer;  ///< index into `Launch::buffers`
 };
 
-/// What cuTensorMapEncodeTiled takes, for a dense tensor. Dimension 0 is the innermost.
+/// What cuTensorMapEncodeTiled takes. Dimension 0 is the innermost.
 struct TensorMapRequest {
   size_t buffer;
   Elem type;
   std::vector<uint64_t> sizes;
   std::vector<uint32_t> box;
   int swizzle_bytes = 0;
-  bool by_value = true;  ///< or else the parameter points at the map
+  bool by_value = true;           ///< or else the parameter points at the map
+  std::vector<uint64_t> strides;  ///< in elements; empty for a dense tensor
+  uint64_t offset = 0;            ///< in elements, from the start of the buffer
+
+  uint64_t offset_bytes() const { return offset * bits(type) / 8; }
+  uint64_t stride_bytes(size_t dimension) const {
+    if (!strides.empty()) return strides[dimension] * bits(type) / 8;
+    return dimension == 0 ? bits(type) / 8 : stride_bytes(dimension - 1) * sizes[dimension - 1];
+  }
 };
 
 /// The value of one PTX parameter.

@@ -1,4 +1,4 @@
-warpmat_program(warpmat warpmat_driver CLI11::CLI11 $<TARGET_NAME_IF_EXISTS:warpmat_generate>)
+warpmat_program(warpmat warpmat_driver warpmat_generate CLI11::CLI11)
 
 # Each <name>_command.cpp defines declare_<name>, and the list of them is made here.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_command.cpp)

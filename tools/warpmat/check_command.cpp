@@ -9,12 +9,13 @@ namespace warpmat::tools {
 namespace {
 
 struct Request {
+  std::string file;
   Compilation compilation;
   bool uniformity = false;
 };
 
 void check_file(const Request& request) {
-  const Source source = read_source(request.compilation.file);
+  const Source source = read_source(request.file);
   const CompileOptions options = request.compilation.options();
   if (request.uniformity) write_file("-", value_of(describe_uniformity(source, options)));
   const Findings findings = value_of(find_faults(source, options));
@@ -31,6 +32,7 @@ void check_file(const Request& request) {
 void declare_check(Command command) {
   command.summary("Find wrong uses of matrix instructions in MLIR or LLVM IR");
   Request& request = command.runs(check_file);
+  declare_source(command, request.file);
   request.compilation.declare(command);
   command.flag("--uniformity", request.uniformity,
                "Print the IR, and whether each value is the same in a whole warp");

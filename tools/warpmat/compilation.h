@@ -7,24 +7,27 @@
 
 namespace warpmat::tools {
 
-/// The arguments that say what is compiled, and for what.
-struct Compilation {
-  std::string file, target, ptx, family, wave;
+/// The options that say what a source is compiled for.
+class Compilation {
+ public:
+  void declare(Command& command);
+  CompileOptions options() const;
 
-  void declare(Command& command) {
-    command.required("FILE", file, "A .mlir, .ll or .bc file, or - for standard input");
-    command.required("-t,--target", target, "The chip, such as sm_90a or gfx942");
-    command.option("--ptx", ptx, "The PTX version; by default the lowest that serves");
-    command.option("--family", family,
-                   "The instructions that multiply tiles, such as wmma; by default the best");
-    command.choice("--wave", wave, {"32", "64"},
-                   "The lanes of a wave, on AMD chips that have both");
-  }
-
-  CompileOptions options() const {
-    return {
-        .target = target, .ptx = ptx, .family = family, .wave = wave.empty() ? 0 : std::stoi(wave)};
-  }
+ private:
+  CompileOptions options_;
+  std::string wave_;
 };
+
+/// The options that say what a compile writes.
+struct Emission {
+  std::string stage, output = "-", launch;
+
+  /// `stages` may have one that the caller deals with.
+  void declare(Command& command, std::vector<std::string> stages = {});
+  /// Compiles, writes the files, and says on standard error how each product was scheduled.
+  void write(const Source& source, CompileOptions options) const;
+};
+
+void declare_source(Command& command, std::string& file);
 
 }  // namespace warpmat::tools

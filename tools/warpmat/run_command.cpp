@@ -132,6 +132,8 @@ void declare_run(Command command) {
   command.option("--family", line.run.family,
                  "The instructions that multiply tiles, as for compile");
   command.option("--wave", line.wave, "32 or 64, on the AMD chips that have both");
+  command.option("--schedule", line.run.schedule, "For a whole product, as for compile");
+  command.flag("--tf32", line.run.tf32, "Likewise");
   command.choice("--on", line.device, {"sim", "gpu"},
                  "Where to run; by default on a GPU if it is the target's chip");
   command.option("--kernel", line.run.kernel, "The kernel, if the file has several");

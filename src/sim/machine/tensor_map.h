@@ -24,13 +24,13 @@ struct TensorDescriptor {
 static_assert(sizeof(TensorDescriptor) == 128);
 
 inline TensorDescriptor describe_tensor(const TensorMapRequest& request) {
-  TensorDescriptor map{.address = address_map::allocation_start(request.buffer),
-                       .rank = static_cast<uint32_t>(request.sizes.size()),
-                       .swizzle_bytes = static_cast<uint32_t>(request.swizzle_bytes),
-                       .type = request.type};
-  uint64_t stride = bits(request.type) / 8;
-  for (size_t i = 0; i < map.rank; stride *= request.sizes[i++]) {
-    map.strides[i] = stride;
+  TensorDescriptor map{
+      .address = address_map::allocation_start(request.buffer) + request.offset_bytes(),
+      .rank = static_cast<uint32_t>(request.sizes.size()),
+      .swizzle_bytes = static_cast<uint32_t>(request.swizzle_bytes),
+      .type = request.type};
+  for (size_t i = 0; i < map.rank; ++i) {
+    map.strides[i] = request.stride_bytes(i);
     map.sizes[i] = request.sizes[i];
     map.box[i] = request.box[i];
   }

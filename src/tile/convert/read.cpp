@@ -139,7 +139,9 @@ OwningOpRef<Operation*> read_device_code(const Source& source, MLIRContext& cont
     OwningOpRef<Operation*> owner(whole);
     if (make_kernels && kernels_in(whole).empty()) make_kernels(whole);
     if (kernels_in(whole).empty()) {
-      fail({source.name}, "there is no device code: no gpu.module, gpu.launch or kernel function");
+      fail({source.name},
+           "there is no device code: no gpu.module, gpu.launch or kernel function, and no "
+           "linalg.matmul");
     }
     return owner;
   }

@@ -58,10 +58,10 @@ void describe_kernel(LLVM::LLVMFuncOp kernel, const Target& target) {
   const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
   kernel.setCConv(is_nvidia ? LLVM::CConv::PTX_Kernel : LLVM::CConv::AMDGPU_KERNEL);
   const auto size = kernel->getAttrOfType<DenseI32ArrayAttr>("gpu.known_block_size");
-  for (const StringRef name :
-       {"gpu.kernel", "gpu.known_block_size", "gpu.known_grid_size", "nvvm.kernel"}) {
+  for (const StringRef name : {"gpu.kernel", "gpu.known_block_size", "gpu.known_grid_size"}) {
     kernel->removeAttr(name);
   }
+  if (!is_nvidia) kernel->removeAttr("nvvm.kernel");
   if (!size) return;
   Builder attributes(kernel.getContext());
   const int64_t threads = int64_t{size[0]} * size[1] * size[2];

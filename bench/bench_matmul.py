@@ -1,0 +1,105 @@
+"""Whole products beside Triton: compile time, and the main loop in SASS."""
+
+import json
+import math
+import os
+import re
+import subprocess
+import sysconfig
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import triton_matmul
+from timing import WARPMAT, Command, milliseconds, print_table
+
+CUDA = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
+
+
+@dataclass
+class Product:
+    chip: str
+    kind: str
+    sizes: tuple[int, int, int]
+    turned: bool = False
+    fused: bool = False
+
+    def __str__(self) -> str:
+        extras = ", B transposed" * self.turned + ", bias, GELU" * self.fused
+        return f"{self.chip} {self.kind} {'x'.join(map(str, self.sizes))}{extras}"
+
+    def command(self) -> Command:
+        words = [f"--{name}={size}" for name, size in zip("mnk", self.sizes, strict=True)]
+        words += ["--transpose-b"] * self.turned + ["--bias", "--activation=gelu"] * self.fused
+        return [WARPMAT, "matmul", "-t", self.chip, "--type", self.kind, *words]
+
+
+PRODUCTS = [
+    product
+    for chip in ("sm_80", "sm_90a", "sm_100a")
+    for product in (
+        Product(chip, "f16", (4096, 4096, 4096)),
+        Product(chip, "bf16", (8192, 11008, 4096), turned=True, fused=True),
+        Product(chip, "f16", (3000, 5000, 1000), turned=True),
+        Product(chip, "bf16", (16, 4096, 4096), turned=True),
+    )
+]
+
+
+def main_loop(cubin: Path, kernel: str) -> list[str]:
+    """The shortest loop that holds a matrix instruction, with the loops that wait inside it."""
+    sass = subprocess.check_output([CUDA / "bin/nvdisasm", "-c", cubin], text=True)
+    sass = sass.split(f"\n.text.{kernel}:")[1].split("//-----")[0]
+    loops = re.findall(r"(?=(\.L_x_\d+):(.*BRA[^\n]*`\(\1\)))", sass, re.DOTALL)
+    bodies = [re.findall(r"/\*[0-9a-f]{4,}\*/ +(.*?);", text) for _, text in loops]
+    # ptxas puts the retry of a wait out of line, and jumps back from there.
+    fitting = [body for body in bodies if any("MMA" in line for line in body) and "EXIT" not in body]
+    return min(fitting, key=len)
+
+
+def per_step(loop: list[str], products: int) -> float:
+    """Instructions in one step along k, which has so many products, however often it is unrolled."""
+    return len(loop) * products / sum("MMA" in line for line in loop)
+
+
+def compare(product: Product, folder: Path) -> list[str]:
+    cubin, launch = folder / "ours.cubin", folder / "launch.json"
+    to_cubin: Command = [*product.command(), "--emit=cubin", "-o", cubin]
+    subprocess.run([*to_cubin, "--launch", launch], check=True, capture_output=True)
+    variant = json.loads(launch.read_text())["products"][0]["variants"][0]
+    schedule = dict(re.findall(r"(\w+)=(\w+)", variant["schedule"]))
+    tile = [int(side) for side in schedule["tile"].split("x")]
+    warps = math.prod(map(int, schedule["warps"].split("x"))) if "warps" in schedule else 0
+
+    # Triton gets our tile and warps. It keeps a whole tile of results in shared memory.
+    stages = int(schedule["stages"]) - (0 if warps else 1)
+    warps = warps or (tile[0] // 16 if product.chip == "sm_90a" else 4)
+    blocks = variant["launches"][0]["most_blocks"]
+    settings = (product.chip, product.kind, product.sizes, tile, warps, stages)
+    theirs = [
+        triton_matmul.build(*settings, product.turned, product.fused, blocks) for _ in range(4)
+    ][1:]
+    ours = milliseconds(product.command(), rounds=1) + milliseconds(to_cubin, rounds=1, runs=3)
+    peer = median(one.to_ptx for one in theirs), median(one.to_cubin for one in theirs)
+
+    (folder / "theirs.cubin").write_bytes(theirs[0].cubin)
+    our_loop = main_loop(cubin, "matmul")
+    products = sum("MMA" in line for line in our_loop)
+    their_loop = per_step(main_loop(folder / "theirs.cubin", theirs[0].name), products)
+    return [
+        str(product),
+        f"{ours[0]:.1f} / {peer[0]:.0f} = 1/{peer[0] / ours[0]:.0f}",
+        f"{ours[1]:.0f} / {peer[1]:.0f} = {ours[1] / peer[1]:.2f}",
+        f"{len(our_loop)} / {their_loop:.0f}",
+    ]
+
+
+def main() -> None:
+    os.environ["CUDA_HOME"] = str(CUDA)
+    for name in ("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"):
+        os.environ[name] = str(CUDA / "bin/ptxas")
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [compare(product, Path(folder)) for product in PRODUCTS]
+    header = ["Product", "To PTX, ms", "To a cubin, ms", "SASS in the main loop"]
+    print_table("Matrix products: warpmat / Triton", header, rows)

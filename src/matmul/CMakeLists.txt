@@ -1,0 +1,1 @@
+warpmat_part(matmul USES warpmat_tile)
