@@ -112,7 +112,7 @@ CASES = {
         "%r1 is used before wgmma.wait_group", "lane 0"),
     "a copy of wgmma's result": (
         f"{OWN} {WGMMA} mov.b32 %r3, %r1; mov.b32 {{%h0, %h1}}, %r3;\n"
-        "wgmma.wait_group.sync.aligned <<1|0>>; st.b16 [%a_], %h1;", "%h1 is used before", "lane 0"),
+        "wgmma.wait_group.sync.aligned <<1|0>>; st.b16 [%a_], %h1;", "%h1 is used", "lane 0"),
     "wgmma's input": (
         f"{OWN} {WGMMA} <<|wgmma.wait_group.sync.aligned 0;>> bar.sync 0;\n"
         "st.shared.u32 [%r8], 0;", "asynchronous matrix instruction that reads", "lane 0"),

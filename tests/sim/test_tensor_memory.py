@@ -143,7 +143,7 @@ def test_a_result_cannot_be_loaded_before_its_commit_has_been_waited_for():
 
 
 def test_a_product_cannot_overtake_the_load_of_the_last_one():
-    again = f"tcgen05.cp.cta_group::1.128x256b [%r0], {64 | 1 << 46}; {FREE}"
+    again = f"tcgen05.cp.cta_group::1.128x256b [%r0], {128 | 1 << 46}; {FREE}"
     error = Problem().run(ending=f"setp.eq.u32 %p0, %t, 96; @%p0 {again}")
     assert "race in column 0 of tensor memory" in error
 
