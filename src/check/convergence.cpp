@@ -9,8 +9,10 @@ namespace warpmat::check {
 
 void mark_convergent(llvm::Module& module) {
   llvm::SetVector<llvm::Function*> callers;
+  const auto only_convergent =
+      llvm::AttributeList().addFnAttribute(module.getContext(), llvm::Attribute::Convergent);
   const auto mark = [&](llvm::CallBase& call) {
-    call.setConvergent();
+    call.getAttributes().isEmpty() ? call.setAttributes(only_convergent) : call.setConvergent();
     callers.insert(call.getFunction());
   };
   for (const Use& use : find_uses(module)) {

@@ -145,9 +145,9 @@ std::vector<std::string> faults_of(const Use& use, const catalog::IntrinsicUse& 
   const auto add = [&](Fault fault) {
     if (fault) faults.push_back(std::move(*fault));
   };
-  const Space named = row.intrinsic == nullptr ? catalog::space_named_in(use.name) : Space::generic;
-  if (named != Space::generic && form.space_at != 0 &&
-      !llvm::is_contained(form.memory.spaces, named)) {
+  const bool names_space = row.intrinsic == nullptr && form.space_at != 0;
+  const Space named = names_space ? catalog::space_named_in(use.name) : Space::generic;
+  if (named != Space::generic && !llvm::is_contained(form.memory.spaces, named)) {
     add(formatted("{} reaches {} memory, not {}", form.name, fmt::join(form.memory.spaces, " and "),
                   named));
   }

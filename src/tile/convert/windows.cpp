@@ -51,24 +51,27 @@ void check_bounds(const Emitter& out, const Access& access, const Window& window
   }
 }
 
-Value without_constant_term(Value index) {
-  auto sum = index.getDefiningOp<arith::AddIOp>();
-  return sum && getConstantIntValue(sum.getRhs()) ? sum.getLhs() : index;
-}
-
 /// Adds `index * step` to the way to a window, each term of a sum to the part where it belongs.
-void add_to_way(Emitter& out, Window& window, Value index, Value step, int depth = 4) {
+/// Returns the part that is constant.
+uint64_t add_to_way(Emitter& out, Window& window, Value index, Value step, int depth = 4) {
   if (auto sum = index.getDefiningOp<arith::AddIOp>(); sum && depth > 0) {
-    for (const Value term : sum.getOperands()) add_to_way(out, window, term, step, depth - 1);
-    return;
+    const uint64_t first = add_to_way(out, window, sum.getLhs(), step, depth - 1);
+    return first + add_to_way(out, window, sum.getRhs(), step, depth - 1);
   }
-  const Value distance = out.apply(Binary::mul, out.as(index, out.integer(64)), step);
+  const std::optional<uint64_t> number = getConstantIntValue(index), known_step = out.known(step);
+  if (number == 0 || (number && known_step)) return *number * known_step.value_or(0);
   Operation* around = out.builder().getBlock()->getParentOp();
   Operation* loop =
       isa<LoopLikeOpInterface>(around) ? around : around->getParentOfType<LoopLikeOpInterface>();
   const bool moves = loop != nullptr && loop->isAncestor(index.getParentBlock()->getParentOp());
-  Value& part = out.known(distance) ? window.fixed : moves ? window.moving : window.steady;
-  part = out.apply(Binary::add, part, distance);
+  Value& part = moves ? window.moving : window.steady;
+  part = out.apply(Binary::add, part, out.apply(Binary::mul, out.as(index, out.integer(64)), step));
+  return 0;
+}
+
+Value without_constant_term(Value index) {
+  auto sum = index.getDefiningOp<arith::AddIOp>();
+  return sum && getConstantIntValue(sum.getRhs()) ? sum.getLhs() : index;
 }
 
 }  // namespace
@@ -107,24 +110,26 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
   const auto amount = [&](Value index) {
     return Amount{out.as(index, out.integer(64)), alignments.divisor(index)};
   };
-  const auto number = [&](int64_t fixed, ArrayRef<int64_t> field) {
-    return ShapedType::isDynamic(fixed) ? out.field(descriptor, field) : out.i64(fixed);
+  const auto number = [&](int64_t given, ArrayRef<int64_t> field) {
+    return ShapedType::isDynamic(given) ? out.field(descriptor, field) : out.i64(given);
   };
   Window window{.base = out.field(descriptor, 1),
                 .space = space,
                 .moving = out.i64(0),
-                .fixed = out.i64(0),
                 .alignment_bits = alignments.element_alignment(access.memref, access.indices)};
   const int64_t scalars = scalars_per_element(type);
   window.steady = out.apply(Binary::mul, number(start, 2), scalars);
   window.uniform = {window.base, window.steady};
   SmallVector<Amount> steps;
+  uint64_t fixed = 0;
   for (const auto [dim, index] : llvm::enumerate(access.indices)) {
     steps.push_back({number(strides[dim], {4, static_cast<int64_t>(dim)}),
                      alignments.stride_divisor(access.memref, dim)});
-    add_to_way(out, window, index, out.apply(Binary::mul, steps.back().value, scalars));
+    fixed += add_to_way(out, window, index, out.apply(Binary::mul, steps.back().value, scalars));
+    if (getConstantIntValue(index)) continue;
     window.uniform.push_back(out.as(without_constant_term(index), out.integer(64)));
   }
+  window.fixed = out.i64(fixed);
   if (access.stride) steps = {amount(access.stride), {out.i64(1)}};
   window.row_step = steps[steps.size() - 2];
   window.col_step = steps.back();
@@ -135,6 +140,7 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
     window.cols = amount(access.extent[1]);
     window.uniform.insert(window.uniform.end(), {window.rows.value, window.cols.value});
   }
+  std::erase_if(window.uniform, [&](Value value) { return out.known(value).has_value(); });
   check_bounds(out, access, window, strides);
   return window;
 }

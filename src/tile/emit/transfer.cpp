@@ -158,10 +158,14 @@ class Transfer {
   Address address(Coordinates by_lane, Position fixed) {
     if (window_.address) return window_.address(by_lane, fixed);
     if (bits_ < 8) return byte_at(bit_offset(by_lane, fixed));
-    Value pointer = window_.base;
-    for (const Value part : {window_.steady, distance(by_lane), window_.moving}) {
-      pointer = out_.advance(pointer, part, bits_);
+    if (by_lane.row != lanes_.row || by_lane.col != lanes_.col) {
+      lanes_ = by_lane;
+      lanes_start_ = window_.base;
+      for (const Value part : {window_.steady, distance(by_lane), window_.moving}) {
+        lanes_start_ = out_.advance(lanes_start_, part, bits_);
+      }
     }
+    const Value pointer = lanes_start_;
     const auto down = out_.known(window_.row_step.value),
                across = out_.known(window_.col_step.value), start = out_.known(window_.fixed);
     if (!down || !across || !start) return out_.advance(pointer, distance(fixed), bits_);
@@ -413,6 +417,8 @@ class Transfer {
   int bits_;
   Type word_;
   Major major_;
+  Coordinates lanes_;  ///< the last that `address` was given, which most calls repeat
+  Value lanes_start_;
   int64_t alignment_bits_;  ///< of the start of every row in memory
 };
 
