@@ -4,11 +4,13 @@ import re
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
 from corpus import CUDA, HELD_OUT, KERNELS, Kernel
+from extremes import EXTREMES, LARGEST
 from timing import WARPMAT_LLC, Command, milliseconds, print_table
 
 
@@ -44,22 +46,28 @@ def peak_megabytes(command: Command) -> float:
     return int(run(["/usr/bin/time", "-f%M", *command]).split()[-1]) / 1024
 
 
-def translation_milliseconds(command: Command) -> float:
-    reports = (run([*command, "-time-passes"]) for _ in range(9))
-    return median(float(re.findall(r"translate: (\S+)", report)[0]) for report in reports)
+def stage_milliseconds(reports: list[str], stage: str) -> float:
+    return median(float(re.findall(rf"{stage}: (\S+)", report)[0]) for report in reports)
 
 
 def measure(kernel: Kernel, folder: Path) -> dict[str, tuple[float, float]]:
     """Each figure, for us and for llc."""
-    source, files = kernel.build(), [folder / "ours.ptx", folder / "llc.ptx"]
+    source, empty = kernel.build(), folder / "empty.ll"
+    files = folder / "ours.ptx", folder / "llc.ptx"
+    empty.touch()
     ours: Command = [WARPMAT_LLC, *kernel.flags, source, "-o", files[0]]
     llc: Command = ["llc-22", *kernel.flags, source, "-o", files[1]]
-    # opt loads the same library, and reads and verifies as llc does: the rest is llc's translation.
-    reading: Command = ["opt-22", "-disable-output", kernel.flags[0], source]
-    our_time, llc_time, reading_time = milliseconds(ours, llc, reading, rounds=2, runs=3)
+    starting: Command = ["llc-22", *kernel.flags, empty, "-o", folder / "empty.ptx"]
+    # opt reads and verifies as llc does, and does no more.
+    reading = (["opt-22", "-disable-output", kernel.flags[0], file] for file in (source, empty))
+    our_time, llc_time, llc_start, opt_time, opt_start = milliseconds(
+        ours, llc, starting, *reading, rounds=2, runs=3
+    )
+    llc_translation = llc_time - llc_start - (opt_time - opt_start)
+    reports = [run([*ours, "-time-passes"]) for _ in range(9)]
     our_code, llc_code = (assemble(file, kernel.chip) for file in files)
     return {
-        "IR to PTX, ms": (translation_milliseconds(ours), llc_time - reading_time),
+        "IR to PTX, ms": (stage_milliseconds(reports, "translate"), llc_translation),
         "process, ms": (our_time, llc_time),
         "to a cubin, ms": (our_time + our_code.milliseconds, llc_time + llc_code.milliseconds),
         "peak MB": (peak_megabytes(ours), peak_megabytes(llc)),
@@ -69,21 +77,52 @@ def measure(kernel: Kernel, folder: Path) -> dict[str, tuple[float, float]]:
     }
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        results = {kernel: measure(kernel, Path(folder)) for kernel in KERNELS}
+def rounded(number: float) -> str:
+    return f"{number:.3g}" if number < 100 else f"{number:.0f}"
+
+
+def compare_with_llc(folder: Path) -> None:
+    results = {kernel: measure(kernel, folder) for kernel in KERNELS}
     figures = list(results[KERNELS[0]])
+
+    def summary(kernels: list[Kernel], combine: Callable[[list[float]], float]) -> list[str]:
+        pairs = ([results[kernel][figure] for kernel in kernels] for figure in figures[:-1])
+        ratios = (combine([ours / llc for ours, llc in column]) for column in pairs)
+        return [f"{ratio:.3f}" if ratio > 0.5 else f"1 / {1 / ratio:.1f}" for ratio in ratios]
+
     rows = [
-        [str(kernel), *(f"{ours:.4g} / {llc:.5g}" for ours, llc in result.values())]
+        ["geometric mean", *summary(KERNELS, geometric_mean)],
+        ["the third held out", *summary(HELD_OUT, geometric_mean)],
+        ["worst", *summary(KERNELS, max)],
+    ]
+    print_table("warpmat-llc over llc -O3", ["ratio", *figures[:-1]], rows)
+    rows = [
+        [
+            f"{kernel}{' †' if kernel in HELD_OUT else ''}",
+            *(f"{rounded(ours)} / {rounded(llc)}" for ours, llc in result.values()),
+        ]
         for kernel, result in results.items()
     ]
-    for title, kernels in (("all", KERNELS), ("the third held out", HELD_OUT)):
-        means = (
-            geometric_mean(
-                results[kernel][figure][0] / results[kernel][figure][1] for kernel in kernels
-            )
-            for figure in figures[:-1]
-        )
-        cells = (f"{mean:.3f}" if mean > 0.9 else f"1 / {1 / mean:.2f}" for mean in means)
-        rows.append([f"**geometric mean of the ratio, {title}**", *cells, ""])
     print_table("warpmat-llc / llc -O3", ["kernel", *figures], rows)
+
+
+def measure_growth(folder: Path) -> None:
+    source, rows = folder / "large.ll", []
+    command: Command = [WARPMAT_LLC, *LARGEST.flags, source, "-o", folder / "large.ptx"]
+    for make, size in EXTREMES.items():
+        figures = []
+        for n in (size, 10 * size):
+            source.write_text(make(n))
+            reports = [run([*command, "-time-passes"]) for _ in range(3)]
+            stages = (stage_milliseconds(reports, stage) for stage in ("read", "translate"))
+            figures.append([*stages, peak_megabytes(command)])
+        cells = (f"{rounded(a)} → {rounded(b)}" for a, b in zip(*figures, strict=True))
+        rows.append([make.__name__.replace("_", " "), str(size), *cells])
+    header = ["input", "n", "LLVM reads, ms", "IR to PTX, ms", "peak MB"]
+    print_table("warpmat-llc from n to 10 n", header, rows)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        compare_with_llc(Path(folder))
+        measure_growth(Path(folder))

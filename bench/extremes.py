@@ -18,15 +18,13 @@ def function(*pieces: str | Iterable[str]) -> str:
 def largest_kernel(n: int) -> str:
     """Its body, n times over in one function."""
     text = LARGEST.build().read_text().replace("ptx_kernel void @kernel(", "void @body(")
-    text = re.sub(r"define .*@body\(ptr .*(byval\(.*?\)).*? (%\w+)\).*{", BODY, text)
+    heading = r"define internal void @body(ptr \1 \2) alwaysinline {"
+    text = re.sub(r"define .*@body\(ptr .*(byval\(.*?\)).*? (%\w+)\).*{", heading, text)
     copy = re.findall(r"byval\(.*?\)", text)[0]
     calls = "call void @body(ptr %p)\n" * n
     text = text.replace(copy, "") + f"define ptx_kernel void @k(ptr {copy} %p) {{{calls}ret void}}"
     inline = ["opt-22", "-S", "-passes=always-inline"]
     return subprocess.run(inline, input=text, capture_output=True, text=True, check=True).stdout
-
-
-BODY = r"define internal void @body(ptr \1 \2) alwaysinline {"
 
 
 def one_block(n: int) -> str:
@@ -100,6 +98,18 @@ def expansions(n: int) -> str:
     )
 
 
+def variables_in_memory(n: int) -> str:
+    return function(
+        (f"%a{i} = alloca i32\nstore i32 %v0, ptr %a{i}" for i in range(n)),
+        (
+            f"%c{i} = load i1, ptr %p\nbr i1 %c{i}, label %t{i}, label %b{i + 1}\n"
+            f"t{i}:\nstore i32 {i}, ptr %a{i}\nbr label %b{i + 1}\n"
+            f"b{i + 1}:\n%x{i} = load i32, ptr %a{i}\nstore i32 %x{i}, ptr %p"
+            for i in range(n)
+        ),
+    )
+
+
 def functions_and_variables(n: int) -> str:
     return "".join(
         f"@v.{i} = internal global ptr {f'@v.{i + 1}' if i + 1 < n else 'null'}\n"
@@ -118,5 +128,6 @@ EXTREMES: dict[Callable[[int], str], int] = {
     switch_into_one_phi: 5000,
     one_vector: 5000,
     expansions: 1000,
+    variables_in_memory: 6000,
     functions_and_variables: 5000,
 }

@@ -27,7 +27,6 @@ class Kernel:
 
     def __str__(self) -> str:
         parts = [self.source.removesuffix("_kernels"), self.name, self.chip]
-        parts += ["host"] if self.macro == "HOST_PART" else []
         return "-".join(parts).replace("<", "-").replace(">", "").replace(" ", "-")
 
     @property
@@ -36,10 +35,11 @@ class Kernel:
 
     def build(self) -> Path:
         """Its IR, which is made again only if the source is newer."""
-        source, built = next(HERE.glob(f"{self.source}.*")), BUILT / f"{self}.ll"
+        folder = BUILT / "host" if self.macro == "HOST_PART" else BUILT
+        source, built = next(HERE.glob(f"{self.source}.*")), folder / f"{self}.ll"
         if not built.exists() or built.stat().st_mtime < source.stat().st_mtime:
             command = self.triton(source) if source.suffix == ".py" else self.clang(source)
-            BUILT.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
             built.write_bytes(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
         return built
 
@@ -97,5 +97,8 @@ KERNELS = [
     Kernel("triton_kernels", "dropout fp16", element="float16", n=1008),
     Kernel("triton_kernels", "sort_and_sum fp32", element="float32", n=1024),
     Kernel("triton_kernels", "matmul bf16", "sm_90a", element="float16", n=128),
+    Kernel("triton_kernels", "attention fp16", "sm_100a", element="float16", n=128),
+    Kernel("triton_kernels", "layer_norm fp32", "sm_100a", element="float32", n=1008),
+    Kernel("triton_kernels", "matmul fp16", "sm_100a", element="float16", n=128),
 ]
 HELD_OUT = KERNELS[2::3]

@@ -1,2 +1,2 @@
 warpmat_part(ptx USES warpmat_catalog warpmat_nvvm warpmat_llvm LLVMAsmParser LLVMBitReader
-                      LLVMTransformUtils)
+                      LLVMScalarOpts LLVMTransformUtils)

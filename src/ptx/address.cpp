@@ -33,7 +33,7 @@ std::optional<Operand> short_address(const Translator& t, Operand base) {
     base.bits = 32;
     return base;
   }
-  const auto found = t.short_addresses.find(base.id());
+  const auto found = t.short_addresses.find(base.number);
   if (!base.is_register() || found == t.short_addresses.end()) return std::nullopt;
   return found->second;
 }
@@ -43,11 +43,11 @@ Operand indexed(Translator& t, Operand base, Operand index, const Term& term, bo
   const auto make = [&] {
     const Operand sum = add_index(t.code, base, index, term);
     if (const auto narrow = is_shared && base.bits == 64 ? short_address(t, base) : std::nullopt)
-      t.short_addresses[sum.id()] = add_index(t.code, *narrow, index, term);
+      t.short_addresses[sum.number] = add_index(t.code, *narrow, index, term);
     return sum;
   };
   if (base.is_constant() || term.value->getType()->isVectorTy()) return make();
-  const uint64_t base_key = base.is_register() ? base.id() : ~uint64_t{base.number};
+  const uint64_t base_key = base.is_register() ? base.number : ~uint64_t{base.number};
   const auto [entry, is_new] =
       t.sums.try_emplace({base_key, term.value, term.scale, term.extension == Extension::zero});
   if (is_new || !t.flow->dominates(entry->second.second, t.block))

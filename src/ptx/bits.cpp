@@ -29,7 +29,7 @@ void append(Pieces& pieces, Operand piece) {
                                                                           << last.bits);
       return;
     }
-    if (last.is_slice() && piece.is_slice() && last.id() == piece.id() &&
+    if (last.is_slice() && piece.is_slice() && last.number == piece.number &&
         last.shift + last.bits == piece.shift) {
       last.bits += piece.bits;
       last.zero_above = false;
@@ -58,7 +58,7 @@ Operand permute_bytes(Code& code, Parts pieces) {
                                          : whole_register(code.plain(piece));
     if (source.bits == 16) source = code.make(32, {"cvt.u32.u16"}, {source});
     const auto is_source = [&](Operand held) {
-      return held.is_register() && source.is_register() && held.id() == source.id();
+      return held.is_register() && source.is_register() && held.number == source.number;
     };
     if (sources == 2 && !is_source(result) && !is_source(second)) flush();
     if (sources == 0 || (sources == 1 && !is_source(result)))

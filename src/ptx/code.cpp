@@ -16,23 +16,28 @@ constexpr size_t longest_number = 24;
 
 }  // namespace
 
-void Code::clear() {
+void Code::clear(size_t instructions) {
+  // Memory that is not touched costs nothing, but memory that is outgrown has been touched in vain.
+  grow(std::min(64 * (instructions + 16), most_function_bytes / 2));
+  listing_.mentions.reserve(8 * instructions);
+  listing_.lines.reserve(2 * instructions);
   size_ = ended_edges_ = 0;
-  registers_ = {};
+  counts_ = {};
   labels_.clear();
   listing_.mentions.assign(1, {});  // so that every label has a position before it
   listing_.lines.clear();
   listing_.edges.clear();
-  listing_.is_needed.assign(256, 0);
+  listing_.is_needed.assign(1, 0);  // no register has the number 0
+  names_.assign(1, {});
   symbols_.clear();
   exposes_parameter_ = false;
 }
 
 void Code::finish(std::string& out) {
-  for (size_t kind = 0; kind < registers_.size(); ++kind) {
-    if (registers_[kind] == 0) continue;
+  for (size_t kind = 0; kind < counts_.size(); ++kind) {
+    if (counts_[kind] == 0) continue;
     out += formatted("\t.reg {} {}<{}>;\n", bit_type(width_of(static_cast<Reg>(kind))),
-                     register_prefix[kind], registers_[kind] + 1);
+                     register_prefix[kind], counts_[kind] + 1);
   }
   out += '\n';
   drop_unneeded(listing_);
@@ -41,7 +46,7 @@ void Code::finish(std::string& out) {
 }
 
 void Code::print_text(std::string& out) const {
-  constexpr size_t longest_name = 12;
+  const size_t longest_name = 3 + fmt::format_int(names_.size()).size();
   const size_t start = out.size();
   out.resize(start + size_ + longest_name * listing_.mentions.size());
   char* next = out.data() + start;
@@ -50,12 +55,14 @@ void Code::print_text(std::string& out) const {
     for (; position < end_position; ++position) {
       const Listing::Mention& mention = listing_.mentions[position];
       if (!mention.is_shown) continue;
-      next = std::copy(&text_[offset], &text_[mention.offset], next);
+      next = std::copy(text_.data() + offset, text_.data() + mention.offset, next);
       offset = mention.offset;
-      next = std::ranges::copy(register_prefix[mention.id % 8], next).out;
-      next = std::to_chars(next, next + longest_name, static_cast<uint32_t>(mention.id / 8)).ptr;
+      const Name name = names_[mention.id];
+      const std::string_view prefix = register_prefix[static_cast<int>(name.kind)];
+      std::memcpy(next, prefix.data(), 3);  // a fixed size is quicker, and a digit follows
+      next = std::to_chars(next + prefix.size(), next + longest_name, uint32_t{name.number}).ptr;
     }
-    next = std::copy(&text_[offset], &text_[end], next);
+    next = std::copy(text_.data() + offset, text_.data() + end, next);
   };
   for (const Listing::Line& line : listing_.lines) {
     if (!line.is_dropped) continue;
@@ -69,7 +76,7 @@ void Code::print_text(std::string& out) const {
 
 void Code::grow(size_t bytes) {
   if (bytes > most_function_bytes) throw TooLarge();
-  text_.resize(std::min(2 * bytes, most_function_bytes));
+  if (bytes > text_.size()) text_.resize_for_overwrite(std::min(2 * bytes, most_function_bytes));
 }
 
 Label Code::fresh_label() {
@@ -79,12 +86,12 @@ Label Code::fresh_label() {
 
 Operand Code::fresh(int bits) {
   const Reg reg = reg_for(bits);
-  const Operand result{.number = ++registers_[static_cast<int>(reg)],
-                       .bits = static_cast<uint8_t>(bits),
-                       .kind = Operand::Kind::reg,
-                       .reg = reg};
-  if (result.id() >= listing_.is_needed.size()) listing_.is_needed.resize(2 * result.id());
-  return result;
+  names_.push_back({++counts_[static_cast<int>(reg)], reg});
+  listing_.is_needed.push_back(0);
+  return {.number = static_cast<uint32_t>(names_.size() - 1),
+          .bits = static_cast<uint8_t>(bits),
+          .kind = Operand::Kind::reg,
+          .reg = reg};
 }
 
 Operand Code::symbol(std::string_view name, int bits) {
@@ -118,8 +125,8 @@ void Code::copy(Operand to, Operand from) {
 }
 
 void Code::touch(Operand operand) {
-  listing_.is_needed[operand.id()] = 1;
-  listing_.mentions.push_back({static_cast<uint32_t>(size_), operand.id(), false});
+  listing_.is_needed[operand.number] = 1;
+  listing_.mentions.push_back({static_cast<uint32_t>(size_), operand.number, false});
 }
 
 void Code::place(Label label) {
@@ -156,14 +163,14 @@ void Code::move_forward(std::span<const Move> moves) {
 /// What one move writes and another reads is saved first.
 void Code::save_overwritten(std::span<Move> moves) {
   const auto is_idle = [](const Move& move) {
-    return move.from.is_register() && move.from.id() == move.to.id();
+    return move.from.is_register() && move.from.number == move.to.number;
   };
   llvm::SmallDenseSet<uint32_t, 32> written;
   for (const Move& move : moves) {
-    if (!is_idle(move)) written.insert(move.to.id());
+    if (!is_idle(move)) written.insert(move.to.number);
   }
   for (auto& [to, from] : moves) {
-    if (from.is_register() && written.contains(from.id()))
+    if (from.is_register() && written.contains(from.number))
       from = make(from.bits, {"mov", bit_type(from.bits)}, {from});
   }
 }
@@ -211,7 +218,7 @@ Code& Code::operator<<(Opcode opcode) {
 }
 
 Code& Code::operator<<(Operand operand) {
-  if (operand.is_register()) listing_.is_needed[operand.id()] = 1;
+  if (operand.is_register()) listing_.is_needed[operand.number] = 1;
   print(operand);
   return *this;
 }
@@ -236,7 +243,7 @@ Code& Code::operator<<(Label label) { return *this << label_prefix << label.numb
 void Code::print(Operand operand) {
   switch (operand.kind) {
     case Operand::Kind::reg:
-      listing_.mentions.push_back({static_cast<uint32_t>(size_), operand.id(), true});
+      listing_.mentions.push_back({static_cast<uint32_t>(size_), operand.number, true});
       break;
     case Operand::Kind::symbol: *this << symbols_[operand.number]; break;
     case Operand::Kind::float_constant:
@@ -292,7 +299,7 @@ Operand Code::join(Operand low, Operand high) {
 Operand Code::high_half(Operand whole) {
   const Operand unused = fresh(whole.bits / 2), high = fresh(whole.bits / 2);
   const Listing::Line line = begin_line();
-  listing_.mentions.push_back({line.begin, high.id(), false});  // the result comes first
+  listing_.mentions.push_back({line.begin, high.number, false});  // the result comes first
   *this << Opcode{"mov", bit_type(whole.bits)} << "{";
   print(unused);
   *this << ", ";

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include <llvm/ADT/SmallVector.h>
+
 #include "ptx/listing.h"
 #include "ptx/operand.h"
 
@@ -49,8 +51,8 @@ struct Loop {
 /// better way.
 class Code {
  public:
-  /// Starts a function, and keeps the memory of the last one.
-  void clear();
+  /// Starts a function of about so many instructions, and keeps the memory of the last one.
+  void clear(size_t instructions);
   /// Appends the register declarations and the instructions that are needed.
   void finish(std::string& out);
 
@@ -128,9 +130,16 @@ class Code {
   Operand cut_out(Operand slice);
   Operand to_generic(Operand pointer);
 
-  std::string text_;
+  /// What a register is called: its kind, and its number among those.
+  struct Name {
+    uint32_t number : 29;
+    Reg kind : 3;
+  };
+
+  llvm::SmallVector<char, 0> text_;
   size_t size_ = 0;
-  std::array<uint32_t, 5> registers_{};
+  std::array<uint32_t, 5> counts_{};  ///< of each kind of register
+  std::vector<Name> names_;
   std::vector<uint32_t> labels_;  ///< the position of each
   Listing listing_;
   size_t ended_edges_ = 0;

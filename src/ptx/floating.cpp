@@ -22,6 +22,8 @@ struct Operation {
   std::string_view name, rounding;
   int f16_since = never, bf16_since = never;
   std::string_view suffix;
+
+  bool takes_f32_pairs() const { return one_of(name, "add", "sub", "mul", "fma"); }
 };
 
 constexpr Operation fused{"fma", ".rn", 70, 80};
@@ -38,28 +40,32 @@ Operand apply(Translator& t, const Operation& operation, Elem format, Parts inpu
                      Parts(ready).first(inputs.size()));
 }
 
-/// Applies an instruction to each lane, or to pairs of 16-bit lanes.
+/// Applies an instruction to each lane, or to pairs of lanes where it can take them.
 Parts compute(Translator& t, const Operation& operation, Elem format, Lanes operands) {
-  constexpr std::array<Field, 2> halves{{{0, 16}, {16, 16}}};
+  const auto size = static_cast<uint8_t>(bits(format));
+  const std::array<Field, 2> halves{{{0, size}, {size, size}}};
   const bool is_native = t.unit.sm >= (format == f16    ? operation.f16_since
                                        : format == bf16 ? operation.bf16_since
                                                         : 0);
   const size_t count = operands.begin()->size();
+  const bool has_pairs = count > 1 && (size == 16 ? is_native
+                                                  : format == f32 && operation.takes_f32_pairs() &&
+                                                        t.unit.use(since(Chip::sm_100)));
   const std::span<Operand> result = t.allocate(count);
   for (size_t i = 0; i < count; ++i) {
-    const bool is_pair = is_native && bits(format) == 16 && i + 1 < count;
+    const bool is_pair = has_pairs && i + 1 < count;
     SmallVector<Operand, 3> inputs;
     for (const Parts lanes : operands) {
-      inputs.push_back(is_pair     ? gather(t.code, lanes.subspan(i, 2), halves, {0, 32})
+      inputs.push_back(is_pair     ? gather(t.code, lanes.subspan(i, 2), halves, {0, static_cast<uint8_t>(2 * size)})
                        : is_native ? lanes[i]
                                    : convert_float(t, lanes[i], format, f32));
     }
     const Operand value =
         apply(t, operation, is_native ? format : f32, inputs, format == f32 && t.flushes_f32);
-    result[i] = is_pair     ? slice(t.code, value, 0, 16)
+    result[i] = is_pair     ? slice(t.code, value, 0, size)
                 : is_native ? value
                             : convert_float(t, value, f32, format);
-    if (is_pair) result[++i] = slice(t.code, value, 16, 16);
+    if (is_pair) result[++i] = slice(t.code, value, size, size);
   }
   return result;
 }

@@ -6,7 +6,7 @@
 namespace warpmat::ptx {
 
 /// What is known about a function's text, so that it can be tidied without being parsed. Registers
-/// are named by `Operand::id`, and a position is an index into `mentions`.
+/// are named by `Operand::number`, and a position is an index into `mentions`.
 struct Listing {
   /// A register, whose name is left out of the text until the end.
   struct Mention {

@@ -34,7 +34,7 @@ struct Operand {
 
   /// A constant, sign-extended, or what is still to be added to a register or symbol.
   int64_t value = 0;
-  uint32_t number = 0;  ///< of the register or symbol
+  uint32_t number = 0;  ///< of the symbol, or of the register among those of all kinds
   uint8_t bits = 0;     ///< a register may be wider, and then holds anything in the rest
   uint8_t shift = 0;    ///< where the bits start in the register
   /// For a generic pointer, the space that it is known to point into. What is held is then the
@@ -51,8 +51,6 @@ struct Operand {
   /// Whether it is bits of a register, with no arithmetic pending.
   bool is_slice() const { return is_register() && value == 0 && space == Space::generic; }
   uint64_t unsigned_value() const { return value & low_mask(bits); }
-  /// Tells registers apart, whatever their kinds.
-  uint32_t id() const { return number << 3 | static_cast<uint32_t>(reg); }
 };
 
 constexpr Operand undefined(int bits) { return {.bits = static_cast<uint8_t>(bits)}; }

@@ -13,7 +13,7 @@ constexpr std::string_view float_type(Elem format, bool is_pair = false) {
   switch (format) {
     case Elem::f16: return is_pair ? ".f16x2" : ".f16";
     case Elem::bf16: return is_pair ? ".bf16x2" : ".bf16";
-    case Elem::f32: return ".f32";
+    case Elem::f32: return is_pair ? ".f32x2" : ".f32";
     default: return ".f64";
   }
 }
@@ -24,7 +24,7 @@ inline std::string_view flush(const Translator& t, Elem format) {
 
 /// A value as an instruction on floats takes it. There are no constants of 16 bits, or of pairs.
 inline Operand real(Code& code, Operand value, Elem format) {
-  if (bits(format) == 16) return code.in_register(value);
+  if (bits(format) == 16 || value.bits > bits(format)) return code.in_register(value);
   value = code.plain(value);
   if (value.is_constant()) value.kind = Operand::Kind::float_constant;
   return value;

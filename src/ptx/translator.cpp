@@ -27,9 +27,10 @@ void Translator::start(const Function& next) {
   has_lines_ = source != nullptr && source->getUnit() != nullptr &&
                source->getUnit()->getEmissionKind() != DICompileUnit::NoDebug;
   flushes_f32 = next.getDenormalMode(APFloat::IEEEsingle()).Output == DenormalMode::PreserveSign;
-  code.clear();
+  const size_t instructions = next.getInstructionCount();
+  code.clear(instructions);
   values_.clear();
-  values_.reserve(next.getInstructionCount() + next.arg_size());
+  values_.reserve(instructions + next.arg_size());
   constants_.clear();
   sums.clear();
   short_addresses.clear();

@@ -102,7 +102,7 @@ def test_a_compressed_store_packs_its_lanes(tmp_path):
     assert list(run(text, tmp_path, np.int32([1, 2, 3, 4]), 0b1010)[0]) == [2, 4, 3, 4]
 
 
-NEAREST = 'metadata !"round.tonearest", metadata !"fpexcept.strict"'
+NEAR = 'metadata !"round.tonearest", metadata !"fpexcept.strict"'
 
 
 @pytest.mark.parametrize(
@@ -112,9 +112,9 @@ NEAREST = 'metadata !"round.tonearest", metadata !"fpexcept.strict"'
         ("i8", "smul.fix.sat(i8 -100, i8 100, i32 2)", np.int8([-128])),
         ("i8", "umul.fix.sat(i8 100, i8 100, i32 2)", np.uint8([255])),
         ("<8 x i1>", "get.active.lane.mask(i32 5, i32 8)", np.uint8([0b111])),
-        ("float", f"experimental.constrained.fdiv(float 1.0, float 4.0, {NEAREST})", np.float32([0.25])),
-        ("float", f"experimental.constrained.sqrt(float 9.0, {NEAREST})", np.float32([3])),
-        ("half", f"experimental.constrained.sitofp(i32 -5, {NEAREST})", np.float16([-5])),
+        ("half", f"experimental.constrained.fdiv(half 1.0, half 4.0, {NEAR})", np.float16([0.25])),
+        ("float", f"experimental.constrained.sqrt(float 9.0, {NEAR})", np.float32([3])),
+        ("half", f"experimental.constrained.sitofp(i32 -5, {NEAR})", np.float16([-5])),
     ],
 )  # fmt: skip
 def test_rare_intrinsics(kind, call, expected, tmp_path):
@@ -165,6 +165,36 @@ def test_a_kernel_copies_a_struct_only_if_it_may_write_it():
     constant = translation('"nvvm.grid_constant"', escape)
     assert ".local" not in constant
     assert "cvta.param" in constant
+
+
+def test_the_variables_of_unoptimised_ir_go_into_registers():
+    body = """%variable = alloca ptr
+        store ptr %p, ptr %variable
+        %q = load ptr, ptr %variable
+        store i32 1, ptr %q"""
+    ptx = translated(kernel(body))
+    assert "st.global" in ptx
+    assert ".local" not in ptx
+
+
+def test_floats_go_in_pairs_from_sm_100(tmp_path):
+    text = kernel(
+        """%x = load <3 x float>, ptr %p
+        %y = fmul <3 x float> %x, <float 2.0, float 3.0, float 4.0>
+        store <3 x float> %y, ptr %p"""
+    )
+    assert list(run(text, tmp_path, np.float32([1, 2, 3, 4]), chip="sm_100")[0]) == [2, 6, 12, 4]
+    assert translated(text, chip="sm_100").count("mul.rn.f32x2") == 1
+    assert "f32x2" not in translated(text, chip="sm_90")
+
+
+def test_shared_addresses_have_32_bits():
+    text = kernel(
+        f"{THREAD}\n%at = getelementptr i32, ptr addrspace(3) @s, i32 %i\n"
+        "store i32 1, ptr addrspace(3) %at",
+        before="@s = internal addrspace(3) global [64 x i32] undef",
+    )
+    assert re.search(r"st\.shared\.b32 \[%r\d+\]", translated(text))
 
 
 def test_neighbouring_accesses_are_joined_unless_a_store_may_come_between():
@@ -251,7 +281,7 @@ def test_a_variable_may_have_a_name_like_those_that_we_invent(name, tmp_path):
         (kernel('call void asm "$1", "r"(i32 0)'), "write '$$'"),
         (kernel('call void asm "", "x"(i32 0)'), "no constraint 'x'"),
         (kernel("call void @k(ptr %p)"), "launched, but not called"),
-        (kernel("alloca i8, align 16777216"), "an alignment is at most"),
+        (kernel("%a = alloca i8, align 16777216\nstore ptr %a, ptr %p"), "an alignment is at most"),
         ("define void @f(ptr byval(i8) align 256 %p) { ret void }", "at most 128"),
         ('define ptx_kernel void @k() "nvvm.maxnreg"="0" { ret void }', "a positive number"),
         ("@c = addrspace(4) global [70000 x i8] undef", "const memory, which has 65536"),

@@ -23,7 +23,7 @@ def test_ten_times_the_input_gives_ten_times_the_ptx(make):
 REFUSED = {
     "array": (kernel("load [70000 x i32], ptr %p"), "at most 65536 scalars"),
     "lanes": (
-        kernel("%x = load <30000000 x i128>, ptr %p\nlshr <30000000 x i128> %x, %x"),
+        kernel("lshr <30000000 x i128> poison, poison"),
         "65536",
     ),
     "product": (kernel("%x = load i4000000, ptr %p\nmul i4000000 %x, %x"), "64 MiB of PTX"),
@@ -42,7 +42,7 @@ REFUSED = {
         "at most 65536 bytes, not 70000",
     ),
     "parameters": (kernel("", "[32765 x i8] %x"), "at most 32764 bytes"),
-    "stack": (kernel("alloca [3000000000 x i8]"), "2 GiB"),
+    "stack": (kernel("%a = alloca [3000000000 x i8]\nstore ptr %a, ptr %p"), "2 GiB"),
 }
 
 

@@ -50,3 +50,12 @@ def test_what_llc_compiles(tmp_path):
     print(f"{passed} files compile and assemble")
     assert not faults, "\n".join(f"{name}: {why}" for name, why in faults.items())
     assert passed > 400
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("chip", ["sm_70", "sm_80", "sm_90", "sm_100"])
+def test_what_llvm_stress_writes(chip, tmp_path):
+    for seed in range(100):
+        text = llvm("llvm-stress", f"-seed={chip[3:]}{seed}", "-size=120").stdout
+        warpmat_llc(f"-mcpu={chip}", "-o", tmp_path / "out.ptx", input=text)
+        assert assembles(tmp_path / "out.ptx", chip).returncode == 0, seed

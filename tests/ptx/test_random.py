@@ -11,7 +11,7 @@ from random_flow import ASSEMBLY, Flow
 from random_programs import INPUT_BYTES, SLOT_BYTES, Program
 
 THREADS = 16
-FLAGS = [["-mcpu=sm_75"], ["-mcpu=sm_80", "-nvptx-short-ptr"], ["-mcpu=sm_90"]]
+FLAGS = [["-mcpu=sm_75"], ["-mcpu=sm_80", "-nvptx-short-ptr"], ["-mcpu=sm_90"], ["-mcpu=sm_100"]]
 # What opt does to a program first. Each pass leaves other patterns behind.
 PASSES = {
     Program: ["", "", "", "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg"],
@@ -79,7 +79,7 @@ entry:
 
 
 def check(kind, seed, folder, assembles):
-    program, data, flags = kind(seed), inputs(seed), FLAGS[seed % len(FLAGS)]
+    program, data, flags = kind(seed), inputs(seed), FLAGS[seed // 4 % len(FLAGS)]
     text = optimised(program.text(), PASSES[kind][seed % len(PASSES[kind])])
     expected = on_host(program, text, data, folder)
     ptx, chip = folder / "kernel.ptx", flags[0].removeprefix("-mcpu=")
@@ -96,7 +96,7 @@ def check(kind, seed, folder, assembles):
 @pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("kind", PASSES)
 def test_random_program(kind, seed, tmp_path):
-    check(kind, seed, tmp_path, assembles=seed < 3)
+    check(kind, seed, tmp_path, assembles=seed % 4 == 0)
 
 
 @pytest.mark.conformance

@@ -27,6 +27,9 @@ llvm::Value* expand_atomic(Builder& b, llvm::AtomicCmpXchgInst& exchange);
 void for_offsets(Builder& b, llvm::Value* first, llvm::Value* end, uint64_t step,
                  llvm::function_ref<void(llvm::Value*)> visit);
 
+// variables.cpp
+void promote_variables(llvm::Function& function);
+
 // constructors.cpp
 void expand_constructors(llvm::Module& module);
 

@@ -182,6 +182,9 @@ void expand_all(Function& function, int sm) {
 void prepare(Module& module, const Options& options) {
   UpgradeNVVMAnnotations(module);
   expand_constructors(module);
+  for (Function& function : module) {
+    if (!function.isDeclarationForLinker()) promote_variables(function);
+  }
   for (const char* name : {"__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"}) {
     if (Function* reflect = module.getFunction(name)) answer_reflection(*reflect, options);
   }
