@@ -56,9 +56,10 @@ Parts compute(Translator& t, const Operation& operation, Elem format, Lanes oper
     const bool is_pair = has_pairs && i + 1 < count;
     SmallVector<Operand, 3> inputs;
     for (const Parts lanes : operands) {
-      inputs.push_back(is_pair     ? gather(t.code, lanes.subspan(i, 2), halves, {0, static_cast<uint8_t>(2 * size)})
-                       : is_native ? lanes[i]
-                                   : convert_float(t, lanes[i], format, f32));
+      inputs.push_back(
+          is_pair ? gather(t.code, lanes.subspan(i, 2), halves, {0, static_cast<uint8_t>(2 * size)})
+          : is_native ? lanes[i]
+                      : convert_float(t, lanes[i], format, f32));
     }
     const Operand value =
         apply(t, operation, is_native ? format : f32, inputs, format == f32 && t.flushes_f32);

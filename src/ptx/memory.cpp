@@ -150,14 +150,15 @@ Parts load(Translator& t, const LoadInst& access) {
 
 Parts uniform_load(Translator& t, const CallBase& call) {
   const Value* pointer = call.getArgOperand(0);
-  const Operand alignment = t.scalar(call.getArgOperand(1));
-  if (!alignment.is_constant() || !isPowerOf2_64(alignment.unsigned_value())) {
-    t.fail("the alignment of ldu must be a constant power of two");
-  }
+  // Like llc, this takes the value to be aligned unless a constant says otherwise.
+  const auto* given = dyn_cast<ConstantInt>(call.getArgOperand(1));
+  const Shape& shape = t.shape(call.getType());
+  const Align alignment = given != nullptr && !given->isZero()
+                              ? commonAlignment(Align(16), given->getZExtValue())
+                              : std::min(Align(16), t.unit.layout.getABITypeAlign(call.getType()));
   const Operand global =
       convert_space(t, t.scalar(pointer), t.space_of(pointer->getType()), Space::global);
-  return read(t, t.shape(call.getType()), address(t.code, global, Space::global),
-              Align(std::min<uint64_t>(alignment.unsigned_value(), 16)), "ldu");
+  return read(t, shape, address(t.code, global, Space::global), alignment, "ldu");
 }
 
 void store(Translator& t, const StoreInst& access) {

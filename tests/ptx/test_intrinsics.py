@@ -6,21 +6,22 @@ from collections import defaultdict
 
 import pytest
 from harness import ptxas, warpmat_llc
-from kernels import llc
+from kernels import assembled, llc
 from nvvm_table import intrinsics, kernel
 
 MATRIX = re.compile(r"nvvm\.(w?mma|ldmatrix|stmatrix|tcgen05\.(ld|st|mma|cp|shift))\.")
-# These take a variable or a string, and have tests of their own.
+# These take a variable or a string. They are tested below, in test_language.py and by LLVM's tests.
 BY_NAME = re.compile(r"nvvm\.(reflect|texsurf|internal)")
 # Between them these chips have every instruction.
 TARGETS = [("sm_100a", 90), ("sm_120a", 90), ("sm_90a", 90), ("sm_103a", 90), ("sm_72", 64)]
 # What moves a parameter to the instruction, or its result to memory.
 PLUMBING = re.compile(
-    r"(ld\.param|st\.global|and\.b|setp\.ne|selp|cvt\.[us]\d+\.[us]\d+|mov\.(b|f|pred|u64)|ret)"
+    r"ld\.param|st\.global|and\.b|setp\.ne|selp|cvt\.[us]\d+\.[us]\d+|mov\.(b|f|pred|u64)|ret"
+    r"|cvta\.to\.global"
 )
-# llc gives a generic pointer to a commit that it spells with a state space, and for an atomic it
-# ignores the pointer's space.
-OUR_OWN = re.compile(r"tcgen05\.commit(\.mc)?\.cg|nvvm\.atomic.*addrspace")
+# llc gives a generic pointer to a commit that it spells with a state space, and for an atomic or
+# ldu it ignores the pointer's space.
+OUR_OWN = re.compile(r"tcgen05\.commit(\.mc)?\.cg|nvvm\.atomic.*addrspace|ldu.*addrspace\(3")
 
 
 def constants_to_try(intrinsic):
@@ -70,31 +71,37 @@ def compile_each(compiler, kernels, chip, version):
     return compiled
 
 
-def rejected(functions, chip, version, folder):
-    """Those that ptxas finds fault with, and why."""
+def files_of(functions, chip, version):
+    """A header and the functions that it suits, for each way of reading textures."""
     has_sampler = re.compile(r"\s(tex|tld4)\..*\[%\w+, %").search
-    apart = {name: text for name, text in functions.items() if has_sampler(text)}
-    others = {name: text for name, text in functions.items() if name not in apart}
-    independent = faults_in(apart, chip, version, folder, ", texmode_independent") if apart else {}
-    return faults_in(others, chip, version, folder) | independent
+    for is_apart, mode in ((False, ""), (True, ", texmode_independent")):
+        own = {
+            name: text for name, text in functions.items() if bool(has_sampler(text)) == is_apart
+        }
+        if own:
+            yield f".version {version / 10}\n.target {chip}{mode}\n.address_size 64\n", own
 
 
-def faults_in(functions, chip, version, folder, mode=""):
-    """A last line that is always wrong stops ptxas when it has read the file."""
-    lines = [
-        f".version {version // 10}.{version % 10}",
-        f".target {chip}{mode}",
-        ".address_size 64",
-    ]
-    owners = [None] * len(lines)
-    for name, text in functions.items():
-        lines += text.splitlines()
-        owners += [name] * (len(lines) - len(owners))
-    (folder / "all.ptx").write_text("\n".join([*lines, ".func last() { add.s32 %none, 0, 0; }"]))
-    report = ptxas(folder / "all.ptx", chip, status=None).stderr
-    faults = re.findall(r"line (\d+); (?:error|fatal) *: (.*)", report)
-    assert int(faults[-1][0]) > len(lines), report[-1000:]
-    return {owners[int(line) - 1]: why for line, why in faults if int(line) <= len(lines)}
+def rejected(functions, chip, version, folder):
+    """Those that ptxas finds fault with, and why. A wrong last line stops it before it compiles."""
+    found = {}
+    for header, own in files_of(functions, chip, version):
+        owners = [None] * 3 + [name for name, text in own.items() for _ in text.splitlines()]
+        last = ".func last() { add.s32 %none, 0, 0; }"
+        (folder / "all.ptx").write_text(header + "".join(own.values()) + last)
+        report = ptxas(folder / "all.ptx", chip, status=None).stderr
+        faults = re.findall(r"line (\d+); (?:error|fatal) *: (.*)", report)
+        assert int(faults[-1][0]) > len(owners), report[-1000:]
+        found |= {owners[int(line) - 1]: why for line, why in faults if int(line) <= len(owners)}
+    return found
+
+
+def assemble(functions, chip, version, folder):
+    for header, own in files_of(functions, chip, version):
+        kernels = [text.replace(".func", ".entry") for text in own.values()]
+        for first in range(0, len(kernels), 64):
+            (folder / "some.ptx").write_text(header + "".join(kernels[first : first + 64]))
+            ptxas(folder / "some.ptx", chip, "-O0")
 
 
 def essence(function):
@@ -132,6 +139,7 @@ def check_against_llc(kernels, folder):
         ours = compile_each(warpmat_llc, remaining, chip, version)
         faults = rejected(ours, chip, version, folder)
         assert not faults, "\n".join(kernels[name] + why for name, why in faults.items())
+        assemble(ours, chip, version, folder)
         theirs = compile_each(llc, {name: kernels[name] for name in ours}, chip, version)
         differences = [
             f"{kernels[name]}{essence(ours[name])}\n{essence(theirs[name])}"
@@ -150,7 +158,7 @@ def test_same_instruction_as_llc(tmp_path):
         for name, text in reversed(calls().items())
     }
     assert len(first) + 4 == len({one.name for one in intrinsics()}) == 2569
-    assert len(check_against_llc(dict(first.values()), tmp_path)) < 200
+    assert len(check_against_llc(dict(first.values()), tmp_path)) == 76
 
 
 @pytest.mark.conformance
@@ -159,8 +167,7 @@ def test_every_overload_and_immediate(tmp_path):
     for chip, version in TARGETS[:2]:
         theirs = compile_each(llc, refused, chip, version)
         taken = theirs.keys() - rejected(theirs, chip, version, tmp_path).keys()
-        # llc takes a matrix from a space that the instruction cannot reach, as if it were generic.
-        assert not [kernels for name in taken if not MATRIX.search(kernels := refused[name])]
+        assert not [refused[name] for name in taken]
 
 
 @pytest.mark.conformance
@@ -218,3 +225,20 @@ def test_constant_arguments(tmp_path):
     assert len(ours) > 1000
     faults = rejected(ours, "sm_100a", 90, tmp_path)
     assert not faults, "\n".join(kernels[name] + why for name, why in faults.items())
+
+
+def test_handles_of_variables(tmp_path):
+    text = """@image = addrspace(1) global i64 0
+    define ptx_kernel void @k(ptr %p) {
+      %a = call i64 @llvm.nvvm.texsurf.handle.internal(ptr addrspace(1) @image)
+      %b = call i64 @llvm.nvvm.texsurf.handle(metadata ptr addrspace(1) @image,
+                                              ptr addrspace(1) @image)
+      call i32 @llvm.nvvm.txq.width(i64 %a)
+      call i32 @llvm.nvvm.txq.height(i64 %b)
+      ret void
+    }
+    !nvvm.annotations = !{!0}
+    !0 = !{ptr addrspace(1) @image, !"texture", i32 1}"""
+    ptx = assembled(text, tmp_path).read_text()
+    assert ".global .texref image;" in ptx
+    assert len(re.findall(r"mov\.u64 (%rd\d), image;", ptx)) == 2

@@ -9,6 +9,7 @@
 #include "flags.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/heap.h"
 
 namespace warpmat::tools {
 namespace {
@@ -54,6 +55,7 @@ int run(const Request& request) {
 
 int main(int argc, char** argv) {
   using namespace warpmat;
+  prefer_huge_pages();
   std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is a failed write, and gets its message
   auto result = attempt([&] { return tools::run(tools::parse_flags({argv + 1, argv + argc})); });
   if (result) return *result;

@@ -17,8 +17,7 @@ constexpr Family families[] = {
   {"tld4" SAMPLER "{r|g|b|a}.2d.v4{f32|s32|u32}.f32",   "tld4.$2.2d.v4.$3.f32 {#d}, [#0$1, {#n, #n}]"},
 
   {"suld." GEOMETRY ".{|v2=.v2|v4=.v4}i{8|16|32|64}.{clamp|trap|zero}", "suld.b.$1$2.b$3.$4 {#d}, [#0, {$1'}]"},
-  {.name = "sust.p.{1d.array|2d.array}.{|v2|v4}i{8|16|32}.trap", .refusal = "formatted stores do not take arrays; use sust.b"},
-  {.name = "sust.p.{1d|2d|3d}.{|v2|v4}i{8|16}.trap", .refusal = "formatted stores take 32 bits a channel; use the form with i32"},
+  {.name = "sust.p.{1d|2d|3d}{|.array}.{|v2|v4}i{8|16}.trap", .refusal = "formatted stores take 32 bits a channel; use the form with i32"},
   {"sust.{b|p}." GEOMETRY ".{=/#n|v2=.v2/#n, #n|v4=.v4/#n, #n, #n, #n}i{8|16|32|64}.{clamp|trap|zero}",
    "sust.$1.$2$3.b$4.$5 [#0, {$2'}], {$3'}"},
 #undef SAMPLER
