@@ -59,9 +59,9 @@ def measure(kernel: Kernel, folder: Path) -> dict[str, tuple[float, float]]:
     llc: Command = ["llc-22", *kernel.flags, source, "-o", files[1]]
     starting: Command = ["llc-22", *kernel.flags, empty, "-o", folder / "empty.ptx"]
     # opt reads and verifies as llc does, and does no more.
-    reading = (["opt-22", "-disable-output", kernel.flags[0], file] for file in (source, empty))
+    opt: Command = ["opt-22", "-disable-output", kernel.flags[0]]
     our_time, llc_time, llc_start, opt_time, opt_start = milliseconds(
-        ours, llc, starting, *reading, rounds=2, runs=3
+        ours, llc, starting, [*opt, source], [*opt, empty], rounds=2, runs=3
     )
     llc_translation = llc_time - llc_start - (opt_time - opt_start)
     reports = [run([*ours, "-time-passes"]) for _ in range(9)]

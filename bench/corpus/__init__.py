@@ -55,7 +55,7 @@ class Kernel:
         includes = [absent, CUDA / "include/cccl", SITE_PACKAGES / "cutlass_library/source/include"]
         flags = "-std=c++17 -O3 -w --cuda-device-only -S -emit-llvm -o - -D_NV_RSQRT_SPECIFIER="
         return [
-            *["clang++-22", source, *flags.split(), *(f"-I{path}" for path in includes)],
+            *["clang++-22", str(source), *flags.split(), *(f"-I{path}" for path in includes)],
             *["-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=1", "-D__CUDACC_VER_BUILD__=0"],
             *[f"--cuda-path={CUDA}", f"--cuda-gpu-arch={self.chip}", "--cuda-feature=+ptx87"],
             *[f"-DKERNEL={self.name}", *([f"-D{self.macro}"] if self.macro else [])],

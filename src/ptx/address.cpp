@@ -193,12 +193,10 @@ Address address(Code& code, Operand pointer, Space declared) {
 
 Address address(Translator& t, const Value* pointer) {
   Address result = address(t.code, t.scalar(pointer), t.space_of(pointer->getType()));
-  if (result.space == Space::shared && result.base.is_register()) {
-    if (const auto narrow = short_address(t, result.base)) {
-      const int64_t offset = result.base.value;
-      result.base = *narrow;
-      result.base.value = offset;
-    }
+  if (result.space != Space::shared || !result.base.is_register()) return result;
+  if (std::optional<Operand> narrow = short_address(t, result.base)) {
+    narrow->value = result.base.value;
+    result.base = *narrow;
   }
   return result;
 }

@@ -39,8 +39,7 @@ void append(Pieces& pieces, Operand piece) {
   pieces.push_back(piece);
 }
 
-/// Builds 32 bits from whole bytes, with a `prmt` for each register that gives some after the
-/// first.
+/// Builds 32 bits from whole bytes, with a `prmt` for each source register after the first.
 Operand permute_bytes(Code& code, Parts pieces) {
   Operand result;
   uint32_t selector = 0;

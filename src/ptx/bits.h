@@ -4,8 +4,7 @@
 
 #include "ptx/code.h"
 
-// Moving bits between registers. Loads, stores, casts, shuffles and parameters are all made of
-// this.
+// Moving bits between registers. Loads, stores, casts, shuffles and calls are made of this.
 namespace warpmat::ptx {
 
 /// Some of the bits of a value.

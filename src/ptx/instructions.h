@@ -45,8 +45,7 @@ Parts freeze(Translator& t, const llvm::Value& value);
 
 // address.cpp
 Parts element_pointer(Translator& t, const llvm::GEPOperator& gep);
-/// Makes the first addresses of a block that only this one leads to, so that its siblings share
-/// them.
+/// Makes the first addresses of a block that only this one leads to, for its siblings to share.
 void anticipate_addresses(Translator& t, const llvm::BasicBlock& block);
 Parts space_cast(Translator& t, const llvm::Operator& cast);
 Parts stack_allocation(Translator& t, const llvm::AllocaInst& alloca);

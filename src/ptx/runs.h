@@ -8,9 +8,8 @@
 
 namespace warpmat::ptx {
 
-/// Loads or stores of neighbouring bytes that one instruction can do: the loads where the first of
-/// them is, the stores where the last is. ptxas cannot join them, since it does not know
-/// alignments.
+/// Loads or stores of neighbouring bytes that one instruction can do: the loads where the first is,
+/// the stores where the last is. ptxas cannot join them, since it does not know alignments.
 struct Run {
   llvm::SmallVector<const llvm::Instruction*, 4> members;  ///< by address
   const llvm::Instruction* leader;

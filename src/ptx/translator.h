@@ -36,8 +36,7 @@ class Translator {
   const Flow* flow = nullptr;
   uint32_t block = 0;  ///< the index of the current one in `flow`
   Runs runs;           ///< of the current block
-  /// For a base, an index, its scale and whether it is unsigned: their sum, and the block that has
-  /// it.
+  /// For a base, an index, its scale and whether it is unsigned: their sum, and its block.
   llvm::DenseMap<std::tuple<uint64_t, const llvm::Value*, uint64_t, unsigned>,
                  std::pair<Operand, uint32_t>>
       sums;

@@ -209,6 +209,21 @@ def test_neighbouring_accesses_are_joined_unless_a_store_may_come_between():
     assert ".v2" not in translation("")
 
 
+def test_a_tied_accumulator_is_not_moved_inside_its_loop():
+    """ptxas would wait for a wgmma that is still writing it."""
+    text = kernel(
+        """entry: br label %loop
+        loop: %sum = phi float [0.0, %entry], [%next, %loop]
+        %next = call float asm sideeffect "// accumulate $0", "=f,0"(float %sum)
+        %again = load volatile i1, ptr %p
+        br i1 %again, label %loop, label %end
+        end: store float %next, ptr %p"""
+    )
+    loop = re.search(r"BB1:(.*) bra ", translated(text), re.S)[1]
+    assert "accumulate" in loop
+    assert "mov" not in loop
+
+
 def test_code_for_other_chips_is_never_translated(tmp_path):
     text = kernel(
         """%chip = call i32 @__nvvm_reflect(ptr @name)

@@ -1,5 +1,4 @@
-// Arithmetic with a rounding, flushing or approximation that LLVM's own instructions cannot ask
-// for.
+// Arithmetic with a rounding, flushing or approximation that LLVM's own instructions lack.
 #include "catalog/nvvm/family.h"
 
 namespace warpmat::catalog::nvvm {

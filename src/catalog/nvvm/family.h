@@ -39,8 +39,7 @@ struct Newer {
 ///     #w  #f          the width of the result, and its floating-point type
 ///     #a              the width of the first argument
 ///     #s  #S          its state space if that is among `spaces`, and the same with `::cta`
-///     #u  #i          nothing, but textures are unified with their samplers, or independent of
-///     them
+///     #u  #i          nothing, but textures are unified with their samplers, or independent
 struct Family {
   std::string_view name, ptx;
   Few<Range, 2> ranges = {};

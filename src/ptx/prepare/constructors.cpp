@@ -1,6 +1,5 @@
 // Constructors and destructors, as the offloading runtimes expect them. The host finds the objects
-// by name, sorts them into an array between the two markers, and launches the kernel that calls
-// them.
+// by name, sorts them into an array between two markers, and launches the kernel that calls them.
 #include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
