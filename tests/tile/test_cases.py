@@ -138,7 +138,8 @@ def test_the_vendors_ops_pass_through_and_are_checked(name):
     unit, instruction = PASSED_THROUGH[name]
     assert instruction in assemble(source(name), unit)
     for lacking in ("sm_70", "gfx1100"):
-        assert re.match(r"k.mlir:\d+:\d+: error: ", refusal(source(name), lacking))
+        reason = "does not have|is for NVIDIA|in waves of 32"
+        assert re.match(rf"k.mlir:\d+:\d+: error: .*({reason})", refusal(source(name), lacking))
 
 
 @pytest.mark.parametrize("name", CONTRACTIONS)

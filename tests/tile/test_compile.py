@@ -266,3 +266,16 @@ def test_every_kind_of_structured_control_flow(unit):
     got = run(kernel({"X": "memref<32x2xi32>"}, body), unit, [np.zeros((32, 2), np.int32)])[0]
     counts = [t + (t % 3 == 2) for t in range(32)]
     assert got.tolist() == [2 * [sum(j if j < 5 else 1 for j in range(n))] for n in counts]
+
+
+@pytest.mark.parametrize("unit", ["sm_80", "gfx942"])
+def test_what_mlir_puts_on_the_stack(unit):
+    body = """%own = memref.alloca() : memref<index>
+    %size = memref.dim %X, %which : memref<?x?xi64>
+    memref.store %size, %own[] : memref<index>
+    %again = memref.load %own[] : memref<index>
+    %wide = arith.index_cast %again : index to i64
+    memref.store %wide, %X[%c0, %c0] : memref<?x?xi64>"""
+    text = kernel({"X": "memref<?x?xi64>", "which": "index"}, body)
+    assert run(text, unit, [np.zeros((3, 5), np.int64), 1], "--block", 1)[0][0, 0] == 5
+    assemble(text, unit)

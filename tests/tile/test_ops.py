@@ -354,3 +354,37 @@ def test_a_warp_reads_what_its_other_lanes_stored(unit):
 
 def test_sums_that_stay_in_their_lanes_need_no_barrier():
     assert "bar." not in compile_text((ROOT / "examples/matmul.mlir").read_text(), "sm_80").stdout
+
+
+@pytest.mark.parametrize("unit", ["sm_80", "gfx942"])
+@pytest.mark.parametrize("narrow", [name for name in DTYPES if re.match("f[864]E", name)])
+def test_a_map_converts_narrow_floats(narrow, unit):
+    """Every value of the type, the ties between them, and what lies beside and beyond those."""
+    kind, width = DTYPES[narrow], int(narrow[1])
+    codes = (np.arange(1024) % 2**width).astype(np.uint8).view(kind).reshape(32, 32)
+    values = codes.astype(np.float32).ravel()
+    ties = (values[:256] + values[1:257]) / 2
+    rare = [0, -1e-30, 1e-45, 1e30, -np.inf, 1.1 * np.nanmax(values[np.isfinite(values)])]
+    rare += [np.nan] * (width == 8)
+    sides = [np.nextafter(ties, np.float32(way)) for way in (-np.inf, np.inf)]
+    wide = np.concatenate([ties, *sides, rare, values])[:1024].astype(np.float32).reshape(32, 32)
+
+    def convert(op, source, result, into, out_of):
+        given, made = (f"!tile.matrix<32x32x{one}, a>" for one in (source, result))
+        return f"""%{op}0 = tile.load %{out_of}[%c0, %c0] : {memref(source, 32, 32)} -> {given}
+        %{op}1 = tile.map(%{op}0) : ({given}) -> {made} {{
+        ^bb0(%x: {source}):
+          %y = arith.{op} %x : {source} to {result}
+          tile.yield %y : {result}
+        }}
+        tile.store %{op}1, %{into}[%c0, %c0] : {made}, {memref(result, 32, 32)}
+        """
+
+    memories = {x: memref(narrow if x in "AD" else "f32", 32, 32) for x in "ABCD"}
+    body = convert("extf", narrow, "f32", "B", "A") + convert("truncf", "f32", narrow, "D", "C")
+    _, widened, _, narrowed = run(kernel(memories, body), unit, [codes, wide, wide, codes])
+    np.testing.assert_array_equal(widened.ravel(), values)
+    if width == 8:
+        np.testing.assert_array_equal(narrowed.astype(float), wide.astype(kind).astype(float))
+    else:
+        np.testing.assert_array_equal(narrowed, packed(wide.astype(kind)))

@@ -17,7 +17,8 @@ struct Stage {
 };
 
 void convert_tiles(mlir::Operation* module, const Options& options) {
-  place_buffers(module, options.target);
+  expand_narrow_floats(module);
+  place_buffers(module);
   lower_tiles(module, options);
   leave_tile_dialect(module, options.target);
 }

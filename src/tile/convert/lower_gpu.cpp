@@ -168,17 +168,6 @@ void lower_body(Operation* function, const Target& target) {
   }
 }
 
-/// AMD's stack is an address space of its own.
-void move_to_stack(memref::AllocaOp buffer) {
-  const MemRefType type = buffer.getType();
-  if (type.getMemorySpace()) return;
-  OpBuilder builder(buffer->getNextNode());
-  auto generic = memref::MemorySpaceCastOp::create(builder, buffer.getLoc(), type, buffer);
-  buffer.getResult().replaceAllUsesExcept(generic, generic);
-  buffer.getResult().setType(MemRefType::Builder(type).setMemorySpace(
-      builder.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Private)));
-}
-
 }  // namespace
 
 void lower_gpu_basics(Operation* module, const Target& target) {
@@ -189,7 +178,7 @@ void lower_gpu_basics(Operation* module, const Target& target) {
   }
 }
 
-void place_buffers(Operation* module, const Target& target) {
+void place_buffers(Operation* module) {
   SymbolTable symbols(module);
   for (Operation* op : ops_in<gpu::GPUFuncOp, gpu::DynamicSharedMemoryOp>(module)) {
     if (auto dynamic = dyn_cast<gpu::DynamicSharedMemoryOp>(op)) {
@@ -202,13 +191,9 @@ void place_buffers(Operation* module, const Target& target) {
       replace_attributions(cast<gpu::GPUFuncOp>(op), symbols);
     }
   }
-  for (Operation* op : ops_in<memref::GlobalOp, memref::AllocaOp>(module)) {
-    if (auto global = dyn_cast<memref::GlobalOp>(op)) {
-      if (global.isExternal() && global.getType().getNumElements() > 0) continue;
-      global.setAlignment(std::max<uint64_t>(global.getAlignment().value_or(0), buffer_alignment));
-    } else if (vendor_of(target.chip) == Vendor::amd) {
-      move_to_stack(cast<memref::AllocaOp>(op));
-    }
+  for (auto global : module->getRegion(0).getOps<memref::GlobalOp>()) {
+    if (global.isExternal() && global.getType().getNumElements() > 0) continue;
+    global.setAlignment(std::max<uint64_t>(global.getAlignment().value_or(0), buffer_alignment));
   }
 }
 

@@ -248,6 +248,12 @@ void finish(Operation* module, const ConversionTarget& legal, const Target& targ
   llvm::append_range(left, stuck);
   if (left.empty()) return;
   Operation* op = left.front();
+  const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
+  if (const StringRef dialect = op->getName().getDialectNamespace();
+      is_nvidia ? one_of(dialect, "amdgpu", "rocdl") : one_of(dialect, "nvgpu", "nvvm")) {
+    fail(place_of(op->getLoc()), "{} is for {}'s chips, and {} is not one",
+         op->getName().getStringRef().str(), is_nvidia ? "AMD" : "NVIDIA", target.chip);
+  }
   std::string types;
   llvm::raw_string_ostream(types) << FunctionType::get(op->getContext(), op->getOperandTypes(),
                                                        op->getResultTypes());

@@ -10,13 +10,14 @@ namespace warpmat::tile {
 void lower_device_code(mlir::Operation* module, const Options& options) {
   convert_gpu_mma(module);
   convert_contractions(module);
+  expand_narrow_floats(module);
   expand_before_tiles(module, options.target);
-  place_buffers(module, options.target);
+  place_buffers(module);
   lower_gpu_basics(module, options.target);
-  lower_nvgpu_products(module, options.target);
+  lower_vendor_products(module, options.target);
   lower_tiles(module, options);
   lower_ordinary_ops(module, options.target);
-  describe_kernels(module, options.target);
+  adapt_to_target(module, options.target);
 }
 
 Location place_of(mlir::Location location) {

@@ -33,19 +33,22 @@ void convert_gpu_mma(mlir::Operation* module);
 /// So do products of matrices in vector.contract, with the ops that feed and store them.
 void convert_contractions(mlir::Operation* module);
 
+/// arith.extf and arith.truncf of floats below 16 bits become integer arithmetic.
+void expand_narrow_floats(mlir::Operation* module);
 /// Affine ops and the gpu dialect's reductions become simpler ops.
 void expand_before_tiles(mlir::Operation* module, const Target& target);
-/// Workgroup memory becomes aligned globals, and private memory the stack.
-void place_buffers(mlir::Operation* module, const Target& target);
+/// Workgroup memory becomes aligned globals, and private memory allocas.
+void place_buffers(mlir::Operation* module);
 /// Functions, indices and barriers of the gpu dialect.
 void lower_gpu_basics(mlir::Operation* module, const Target& target);
-/// nvgpu.mma.sync, of which MLIR lowers only some types.
-void lower_nvgpu_products(mlir::Operation* module, const Target& target);
+/// nvgpu.mma.sync, of which MLIR lowers only some types. The products of amdgpu are only checked.
+void lower_vendor_products(mlir::Operation* module, const Target& target);
 void lower_tiles(mlir::Operation* module, const Options& options);
 /// Every other op, by MLIR's own patterns.
 void lower_ordinary_ops(mlir::Operation* module, const Target& target);
-/// Kernels get the target's calling convention, and their block size in its terms.
-void describe_kernels(mlir::Operation* module, const Target& target);
+/// Kernels get the target's calling convention and their block size in its terms, and allocas the
+/// address space of its stack.
+void adapt_to_target(mlir::Operation* module, const Target& target);
 
 /// All of the above, from `convert_gpu_mma` on.
 void lower_device_code(mlir::Operation* module, const Options& options);

@@ -79,6 +79,39 @@ void describe_kernel(LLVM::LLVMFuncOp kernel, const Target& target) {
   if (!is_nvidia) kernel.setReqdWorkGroupSizeAttr(size);
 }
 
+/// AMD's stack is an address space of its own.
+void move_to_stack(LLVM::AllocaOp buffer) {
+  const LLVM::LLVMPointerType generic = buffer.getType();
+  if (generic.getAddressSpace() != static_cast<unsigned>(Space::generic)) return;
+  OpBuilder builder(buffer->getNextNode());
+  auto cast = LLVM::AddrSpaceCastOp::create(builder, buffer.getLoc(), generic, buffer);
+  buffer.getResult().replaceAllUsesExcept(cast, cast);
+  buffer->getResult(0).setType(Types(buffer.getContext()).pointer(Space::local));
+}
+
+bool is_amd_product(Operation* op) {
+  return one_of(op->getName().getStringRef(), "amdgpu.mfma", "amdgpu.wmma");
+}
+
+/// MLIR would refuse it too, but without naming the chips that have it.
+void check_amd_product(Operation* op, const Target& target) {
+  const auto format = [&](int operand) {
+    const Elem own = format_of(getElementTypeOrSelf(op->getOperand(operand))).value_or(Elem::pred);
+    return operand < 2 && op->hasAttr("reducePrecision") ? Elem::tf32 : own;
+  };
+  const auto size = [&](StringRef name) -> int {
+    return op->getAttrOfType<IntegerAttr>(name).getInt();
+  };
+  const catalog::Filter filter{.family = op->getName().stripDialect(),
+                               .product = catalog::ProductTypes{format(0), format(1), format(2)},
+                               .shape = {size("m"), size("n"), size("k")}};
+  std::vector<const catalog::Form*> forms = catalog::select(filter);
+  std::erase_if(forms, [](const catalog::Form* form) { return form->vendor() != Vendor::amd; });
+  const auto runs = [&](const catalog::Form* form) { return form->runs_on(target); };
+  if (forms.empty() || llvm::any_of(forms, runs)) return;
+  fail(place_of(op->getLoc()), "{}", catalog::why_none_runs(forms.back()->name, forms, target));
+}
+
 const catalog::Form& form_of(nvgpu::MmaSyncOp op, const Target& target) {
   const auto format = [&](Value matrix) {
     const Elem own = format_of(getElementTypeOrSelf(matrix)).value_or(Elem::pred);
@@ -236,16 +269,21 @@ void add_vendor_patterns(const llvm::StringSet<>& names, const Target& target,
   }
 }
 
-void lower_nvgpu_products(Operation* module, const Target& target) {
+void lower_vendor_products(Operation* module, const Target& target) {
+  if (module->getContext()->getLoadedDialect("amdgpu") != nullptr) {
+    for (Operation* op : ops_in(module, is_amd_product)) check_amd_product(op, target);
+  }
   for (Operation* op : ops_in<nvgpu::MmaSyncOp>(module)) {
     lower_product(cast<nvgpu::MmaSyncOp>(op), target, LLVMTypeConverter(op->getContext()));
   }
 }
 
-void describe_kernels(Operation* module, const Target& target) {
+void adapt_to_target(Operation* module, const Target& target) {
   for (auto function : module->getRegion(0).getOps<LLVM::LLVMFuncOp>()) {
     if (is_kernel(function)) describe_kernel(function, target);
   }
+  if (vendor_of(target.chip) != Vendor::amd) return;
+  for (Operation* op : ops_in<LLVM::AllocaOp>(module)) move_to_stack(cast<LLVM::AllocaOp>(op));
 }
 
 void raise_to_vendor_ops(Operation* module, const Target& target) {
