@@ -30,7 +30,7 @@ fuzz: test-deps build
 	WARPMAT_SEEDS=$(CURDIR)/build-fuzz/seeds .venv/bin/pytest tests/sim -m "not conformance"
 	cmake --preset fuzz
 	cmake --build build-fuzz --target fuzz
-	cd build-fuzz && bin/fuzz seeds -max_len=4096 -max_total_time=600
+	cd build-fuzz && bin/fuzz seeds -max_len=4096 -mutate_depth=2 -max_total_time=600
 
 gpu-bundle: conformance-deps build
 	PYTHONPATH=tests .venv/bin/python -m gpu.bundle build/gpu-bundle

@@ -1,5 +1,6 @@
 // For libFuzzer: `make fuzz`. An input is a .npy file, or else PTX, which is read, decoded and run.
 #include <algorithm>
+#include <random>
 
 #include "runner/npy.h"
 #include "runner/runner.h"
@@ -37,10 +38,37 @@ void run_first_kernel(const Source& source) {
        .simulator = {.threads = 1, .max_steps = 500, .stats = source.contents.size() % 8 == 0}});
 }
 
+/// Replaces a number by one at an edge, or another word by one that the text also has.
+void swap_word(std::string& text, std::minstd_rand& random) {
+  constexpr std::array edges{"0",  "1",          "3",          "31",
+                             "64", "255",        "512",        "65536",
+                             "-1", "0x7fffffff", "0x80000000", "0x8000000000000000"};
+  const auto any_word = [&] {
+    const char* const separators = " \t\n.,;[]{}()";
+    const size_t at = random() % text.size(), start = text.find_last_of(separators, at) + 1;
+    return std::pair(start, std::min(text.find_first_of(separators, start), text.size()) - start);
+  };
+  const auto [start, length] = any_word();
+  const auto [other, other_length] = any_word();
+  const bool is_number = text[start] >= '0' && text[start] <= '9';
+  text.replace(start, length,
+               is_number ? edges[random() % edges.size()] : text.substr(other, other_length));
+}
+
 }  // namespace
 }  // namespace warpmat
 
-// NOLINTNEXTLINE(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" size_t LLVMFuzzerMutate(char* data, size_t size, size_t most);
+
+extern "C" size_t LLVMFuzzerCustomMutator(char* data, size_t size, size_t most, unsigned seed) {
+  std::minstd_rand random(seed);
+  if (size == 0 || random() % 3 == 0) return LLVMFuzzerMutate(data, size, most);
+  std::string text(data, size);
+  warpmat::swap_word(text, random);
+  return text.copy(data, most);
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   const std::string contents(data, size);
   (void)warpmat::attempt([&] {
@@ -51,3 +79,4 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   });
   return 0;
 }
+// NOLINTEND(readability-identifier-naming)
