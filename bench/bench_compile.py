@@ -6,147 +6,141 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
+from tile_kernels import Matmul, branches, chain, copies
 from timing import ROOT, WARPMAT, Command, milliseconds, print_table
 
 CUDA = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/bin"
-CHIP = "sm_80"
+EXAMPLE = (ROOT / "examples/matmul.mlir").read_text()
 
-
-def blocked_matmul(tiles: int, depth: int) -> str:
-    """A warp owns tiles x tiles of C, and each round of its loop takes `depth` steps of 16 in k."""
-    a, b, c = (
-        f'!gpu.mma_matrix<16x16x{t}, "{r}Op">'
-        for t, r in zip(("f16", "f16", "f32"), "ABC", strict=True)
-    )
-    half, single = "memref<1024x1024xf16>", "memref<1024x1024xf32>"
-    stride = "{leadDimension = 1024 : index}"
-    grid = [(i, j) for i in range(tiles) for j in range(tiles)]
-    steps = sorted({*range(max(tiles, depth) + 1), 64})
-    lines = [f"gpu.module @m {{ gpu.func @k(%A: {half}, %B: {half}, %C: {single}) kernel {{"]
-    lines += [f"%n{i} = arith.constant {16 * i} : index" for i in steps]
-    for name, axis in (("i", "y"), ("j", "x")):
-        lines += [
-            f"%{axis} = gpu.block_id {axis}",
-            f"%{name} = arith.muli %{axis}, %n{tiles} : index",
-        ]
-        lines += [f"%{name}{t} = arith.addi %{name}, %n{t} : index" for t in range(tiles)]
-    load = "gpu.subgroup_mma_load_matrix"
-    lines += [f"%c{i}_{j} = {load} %C[%i{i}, %j{j}] {stride} : {single} -> {c}" for i, j in grid]
-    carried = ", ".join(f"%s0_{i}_{j} = %c{i}_{j}" for i, j in grid)
-    sums = ", ".join([c] * len(grid))
-    lines += [f"%d:{len(grid)} = scf.for %k = %n0 to %n64 step %n{depth}"]
-    lines += [f"iter_args({carried}) -> ({sums}) {{"]
-    for k in range(depth):
-        lines += [f"%k{k} = arith.addi %k, %n{k} : index"]
-        for t in range(tiles):
-            lines += [f"%a{k}_{t} = {load} %A[%i{t}, %k{k}] {stride} : {half} -> {a}"]
-            lines += [f"%b{k}_{t} = {load} %B[%k{k}, %j{t}] {stride} : {half} -> {b}"]
-        lines += [
-            f"%s{k + 1}_{i}_{j} = gpu.subgroup_mma_compute %a{k}_{i}, %b{k}_{j}, %s{k}_{i}_{j}"
-            f" : {a}, {b} -> {c}"
-            for i, j in grid
-        ]
-    lines += [f"scf.yield {', '.join(f'%s{depth}_{i}_{j}' for i, j in grid)} : {sums} }}"]
-    lines += [
-        f"gpu.subgroup_mma_store_matrix %d#{n}, %C[%i{i}, %j{j}] {stride} : {c}, {single}"
-        for n, (i, j) in enumerate(grid)
-    ]
-    return "\n".join([*lines, "gpu.return } }"])
+SMALL = {"`examples/matmul.mlir`": EXAMPLE, "1x1 tiles": str(Matmul())}
+LARGE = {
+    "4x4 tiles, 4 steps a round": str(Matmul(tiles=4, steps=4)),
+    "4x4 tiles, 32 steps a round": str(Matmul(tiles=4, steps=32)),
+    "A chain of 300 products": chain(300),
+    "32 copies of the example": copies(EXAMPLE, 32),
+}
+LOOPS = {
+    **SMALL,
+    "1x1, k given at run time": str(Matmul(depth="%K")),
+    "1x1, B transposed": str(Matmul(depth="%K", transposes_b=True)),
+    "1x1, sizes given at run time": str(Matmul(depth="%K", size="?")),
+    "1x1, offsets given at run time": str(Matmul(depth="%K", has_offsets=True)),
+    "1x1, summed in f16": str(Matmul(depth="%K", sums="f16")),
+    "2x2, si8": str(Matmul(tiles=2, depth="%K", factors="si8", sums="i32")),
+    "2x2, through shared memory": str(Matmul(tiles=2, depth="%K", is_shared=True)),
+    "4x4 tiles": str(Matmul(tiles=4)),
+    **{name: text for name, text in LARGE.items() if "4x4" in name},
+}
 
 
 def output(command: Command) -> str:
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    return done.stdout + done.stderr
 
 
-def stock(kernel: Path) -> Command:
-    pipeline = f"cubin-chip={CHIP} cubin-features=+ptx78 cubin-format=isa opt-level=3"
+def saved(path: Path, text: str) -> Path:
+    path.write_text(text)
+    return path
+
+
+def ours(kernel: Path, chip: str) -> Command:
+    return [WARPMAT, "compile", kernel, "-t", chip]
+
+
+def stock(kernel: Path, chip: str) -> Command:
+    options = f"cubin-chip={chip} cubin-features=+ptx78 cubin-format=isa"
+    return ["mlir-opt-22", kernel, "--convert-scf-to-cf", f"--gpu-lower-to-nvvm-pipeline={options}"]
+
+
+def both_ptx(kernel: Path, chip: str) -> list[Path]:
+    quoted = re.findall(r'assembly = "([^"]*)"', output(stock(kernel, chip)))[0]
+    theirs = re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), quoted)
     return [
-        "mlir-opt-22",
-        kernel,
-        "--convert-scf-to-cf",
-        f"--gpu-lower-to-nvvm-pipeline={pipeline}",
+        saved(kernel.with_name("ours.ptx"), output(ours(kernel, chip))),
+        saved(kernel.with_name("theirs.ptx"), theirs),
     ]
 
 
-def ptx_in(stock_output: str) -> str:
-    quoted = re.findall(r'assembly = "([^"]*)"', stock_output)[0]
-    return re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), quoted)
+def ptxas(ptx: Path, chip: str) -> Command:
+    return [CUDA / "ptxas", "-v", f"-arch={chip}", ptx, "-o", ptx.with_suffix(".cubin")]
 
 
-def inner_loop(ptx: Path) -> str:
-    """Instructions for each HMMA in the loop that has the most of them, and registers."""
-    cubin = ptx.with_suffix(".cubin")
-    command: Command = [CUDA / "ptxas", "-v", f"-arch={CHIP}", ptx, "-o", cubin]
-    said = subprocess.run(command, check=True, capture_output=True, text=True).stderr
-    sass = output([CUDA / "nvdisasm", "-c", cubin])
-    loops = re.findall(r"(?=(\.L_x_\d+):(.*?BRA `\(\1\)))", sass, re.DOTALL)
-    body = max(
-        [text for _, text in loops if "HMMA" in text] or [sass], key=lambda text: text.count("HMMA")
-    )
-    length = len(re.findall(r"/\*[0-9a-f]{4,}\*/", body))
-    registers, spilt = (
-        re.findall(rf"(\d+) {what}", said)[0] for what in ("registers", "bytes spill stores")
-    )
-    return f"{length / body.count('HMMA'):.2f}, {registers}, {spilt}"
+def inner_loop(ptx: Path, chip: str) -> str:
+    """Instructions for each product in the loop that has the most of them, and what is spilt. Where
+    ptxas has unrolled the loop away, the whole kernel counts."""
+    spilt = int(re.findall(r"(\d+) bytes spill stores", output(ptxas(ptx, chip)))[0])
+    sass = output([CUDA / "nvdisasm", "-c", ptx.with_suffix(".cubin")])
+    loops = re.findall(r"(?=(\.L_x_\d+):(.*BRA `\(\1\)))", sass, re.DOTALL)
+    bodies = [text for _, text in loops if "MMA" in text] or [sass]
+    body = max(bodies, key=lambda text: text.count("MMA"))
+    length = len(re.findall(r"/\*[0-9a-f]{4,}\*/", body)) / body.count("MMA")
+    return f"{length:.2f}" + (f", spills {spilt} B" if spilt else "")
 
 
-def nvidia(kernels: dict[str, Path], folder: Path) -> None:
-    ours_ptx, their_ptx = folder / "ours.ptx", folder / "theirs.ptx"
-    times, loops = [], []
-    for name, kernel in kernels.items():
-        ours: Command = [WARPMAT, "compile", kernel, "-t", CHIP]
-        ours_ptx.write_text(output(ours))
-        their_ptx.write_text(ptx_in(output(stock(kernel))))
-        assemble: list[Command] = [
-            [CUDA / "ptxas", f"-arch={CHIP}", ptx, "-o", folder / "timed.cubin"]
-            for ptx in (ours_ptx, their_ptx)
-        ]
-        we, they = milliseconds(ours, stock(kernel))
-        our_ptxas, their_ptxas = milliseconds(*assemble, rounds=1, runs=3)
-        times.append(
-            [
-                name,
-                f"{we:.1f}",
-                f"{they:.1f}",
-                f"{they / we:.1f}x",
-                f"{we + our_ptxas:.0f}",
-                f"{they + their_ptxas:.0f}",
-            ]
-        )
-        loops.append([name, inner_loop(ours_ptx), inner_loop(their_ptx)])
+def nvidia(folder: Path, chip: str = "sm_80") -> None:
+    rows = []
+    for name, text in (SMALL | LARGE).items():
+        kernel = saved(folder / "k.mlir", text)
+        we, they = milliseconds(ours(kernel, chip), stock(kernel, chip), runs=5)
+        assembling = [ptxas(ptx, chip) for ptx in both_ptx(kernel, chip)]
+        our_rest, their_rest = milliseconds(*assembling, rounds=1, runs=2)
+        cubins = [f"{we + our_rest:.0f}", f"{they + their_rest:.0f}"]
+        rows.append([name, f"{we:.1f}", f"{they:.1f}", f"{they / we:.1f}x", *cubins])
     header = ["Kernel", "warpmat", "mlir-opt", "Ratio", "warpmat + ptxas", "mlir-opt + ptxas"]
-    print_table(f"MLIR to PTX for {CHIP}, in ms", header, times)
-    title = "The inner loop in SASS: instructions for each HMMA, registers, bytes spilt"
-    print_table(title, ["Kernel", "warpmat", "mlir-opt"], loops)
+    print_table(f"MLIR to PTX for {chip}, in ms", header, rows)
 
 
-def amd(kernels: dict[str, Path], folder: Path) -> None:
-    """Stock MLIR cannot lower tiles for AMD, so it starts from what warpmat makes of them."""
-    rocdl, llvm, rows = folder / "kernel.mlir", folder / "kernel.ll", []
-    for name, kernel in kernels.items():
-        ours: Command = [WARPMAT, "compile", kernel, "-t", "gfx942"]
-        rocdl.write_text(output([*ours, "--emit", "rocdl"]))
-        translate: Command = ["mlir-translate-22", "--mlir-to-llvmir", rocdl]
-        llvm.write_text(output(translate))
-        we, *they = milliseconds(
-            ours, translate, ["llc-22", "-mcpu=gfx942", llvm, "-o", "-"], rounds=1, runs=5
+def loops(folder: Path) -> None:
+    chips, rows = ["sm_80", "sm_90"], []
+    for name, text in LOOPS.items():
+        kernel = saved(folder / "k.mlir", text)
+        rows.append(
+            [name, *(inner_loop(p, chip) for chip in chips for p in both_ptx(kernel, chip))]
         )
-        rows.append([name, f"{we:.0f}", f"{sum(they):.0f}", f"{sum(they) / we:.1f}x"])
-    print_table(
-        "MLIR to AMDGCN for gfx942, in ms",
-        ["Kernel", "warpmat", "mlir-translate + llc", "Ratio"],
-        rows,
-    )
+    header = [f"{chip}, {who}" for chip in chips for who in ("warpmat", "mlir-opt")]
+    print_table("SASS instructions for each product in the inner loop", ["Kernel", *header], rows)
+
+
+def amd(folder: Path, chip: str = "gfx942") -> None:
+    """Stock MLIR cannot lower tiles for AMD, so it starts from what warpmat makes of them."""
+    rows = []
+    for name, text in list((SMALL | LARGE).items())[:4]:
+        kernel = saved(folder / "k.mlir", text)
+        lowered = output([*ours(kernel, chip), "--emit", "rocdl"])
+        rocdl = saved(folder / "rocdl.mlir", lowered)
+        module = saved(folder / "module.mlir", "gpu.module @m {\n" + lowered.split("\n", 1)[1])
+        passes = [f"--rocdl-attach-target=chip={chip}", "--gpu-module-to-binary=format=isa"]
+        translate: Command = ["mlir-translate-22", "--mlir-to-llvmir", rocdl]
+        llvm = saved(folder / "k.ll", output(translate))
+        we, whole, *parts = milliseconds(
+            ours(kernel, chip),
+            ["mlir-opt-22", module, *passes],
+            translate,
+            ["llc-22", f"-mcpu={chip}", llvm, "-o", "-"],
+            rounds=1,
+            runs=5,
+        )
+        peers = [f"{peer:.0f} ({peer / we:.1f}x)" for peer in (whole, sum(parts))]
+        rows.append([name, f"{we:.0f}", *peers])
+    header = ["Kernel", "warpmat", "mlir-opt", "mlir-translate + llc"]
+    print_table(f"MLIR to AMDGCN for {chip}, in ms", header, rows)
+
+
+def growth(folder: Path) -> None:
+    makers = {
+        "Products in a chain": (chain, 300),
+        "Products under branches": (branches, 300),
+        "Copies of the example": (lambda count: copies(EXAMPLE, count), 32),
+    }
+    rows = []
+    for name, (make, count) in makers.items():
+        kernels = [saved(folder / f"{n}.mlir", make(n)) for n in (count, 10 * count)]
+        usual, tenfold = milliseconds(*(ours(k, "sm_80") for k in kernels), rounds=1, runs=5)
+        rows.append([name, str(count), f"{usual:.0f}", f"{tenfold:.0f}", f"{tenfold / usual:.1f}x"])
+    print_table("Ten times the size, in ms", ["Input", "N", "N", "10 N", "Ratio"], rows)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        kernels = {"examples/matmul.mlir": ROOT / "examples/matmul.mlir"}
-        for tiles, depth in ((1, 1), (4, 4), (4, 32)):
-            path = kernels[f"{tiles}x{tiles} tiles, unrolled {depth} times"] = (
-                folder / f"{tiles}_{depth}.mlir"
-            )
-            path.write_text(blocked_matmul(tiles, depth))
-        nvidia(kernels, folder)
-        amd(kernels, folder)
+        for table in (nvidia, loops, amd, growth):
+            table(Path(name))

@@ -25,48 +25,108 @@ void settle_conditions(Function& function) {
   }
 }
 
-/// Takes out of the loop what an address starts from. If a counter times an unknown stride is added
-/// to that, the loop carries the pointer instead: ptxas would multiply 64 bits in each round.
-void simplify_address(GetElementPtrInst& address, const Loop& loop) {
-  BasicBlock *before = nullptr, *latch = nullptr;
-  if (!loop.getIncomingAndBackEdge(before, latch)) return;
-  const auto hoists = [&](Value* value) {
+/// Rewrites the addresses in a loop so that little of them is computed in each round.
+class Addresses {
+ public:
+  Addresses(const Loop& loop, BasicBlock* before, BasicBlock* latch)
+      : loop_(loop), before_(before), latch_(latch), entering_(before->getTerminator()) {}
+
+  void simplify(GetElementPtrInst& address) {
+    if (!hoists(address.getPointerOperand()) || address.getNumIndices() != 1) return;
+    Value* const index = address.getOperand(1);
+    if (!index->getType()->isIntegerTy(64) || hoists(index)) return;
+    Value* simpler = carried(address);
+    if (simpler == nullptr && match(index, m_Add(m_Value(), m_Value())))
+      simpler = regrouped(address);
+    if (simpler != nullptr) address.replaceAllUsesWith(simpler);
+  }
+
+ private:
+  bool hoists(Value* value) const {
     bool changed = false;
-    return loop.makeLoopInvariant(value, changed, before->getTerminator());
+    return loop_.makeLoopInvariant(value, changed, before_->getTerminator());
+  }
+
+  /// For a counter times an unknown stride, a pointer that the loop carries: ptxas would multiply
+  /// 64 bits in each round. Null for any other index.
+  Value* carried(GetElementPtrInst& address) {
+    Value *factor = nullptr, *stride = nullptr, *step = nullptr;
+    if (!match(address.getOperand(1), m_Mul(m_Value(factor), m_Value(stride)))) return nullptr;
+    auto* counter = dyn_cast<PHINode>(factor);
+    if (counter == nullptr || counter->getParent() != loop_.getHeader() || isa<Constant>(stride) ||
+        !match(counter->getIncomingValueForBlock(latch_),
+               m_Add(m_Specific(counter), m_Value(step))) ||
+        !hoists(stride) || !hoists(step)) {
+      return nullptr;
+    }
+    const auto advanced = [&](BasicBlock* where, Value* pointer, Value* count) {
+      return IRBuilder<>(where->getTerminator())
+          .CreateGEP(address.getSourceElementType(), pointer, times(entering_, stride, count));
+    };
+    PHINode* pointer = IRBuilder<>(counter).CreatePHI(address.getType(), 2);
+    Value* const start = counter->getIncomingValueForBlock(before_);
+    pointer->addIncoming(advanced(before_, address.getPointerOperand(), start), before_);
+    pointer->addIncoming(advanced(latch_, pointer, step), latch_);
+    return pointer;
+  }
+
+  /// For a sum, its steady terms added before the loop, and its constant ones last.
+  Value* regrouped(GetElementPtrInst& address) {
+    Terms terms;
+    collect(address.getOperand(1), 1, terms);
+    IRBuilder<> here(&address);
+    Value* pointer = address.getPointerOperand();
+    const auto add = [&](IRBuilder<>& at, Value* count) {
+      pointer = at.CreateGEP(address.getSourceElementType(), pointer, count);
+    };
+    for (const auto [term, scale] : terms.steady)
+      add(entering_, times(entering_, term, here.getInt64(scale)));
+    for (const auto [term, scale] : terms.moving)
+      add(here, times(here, term, here.getInt64(scale)));
+    if (terms.constant != 0) add(here, here.getInt64(terms.constant));
+    return pointer;
+  }
+
+  struct Terms {
+    SmallVector<std::pair<Value*, uint64_t>> steady, moving;  ///< each with its factor
+    uint64_t constant = 0;
   };
-  Value *base = address.getPointerOperand(), *counter = nullptr, *stride = nullptr, *step = nullptr;
-  if (!hoists(base) || address.getNumIndices() != 1 ||
-      !match(address.getOperand(1), m_Mul(m_Value(counter), m_Value(stride)))) {
-    return;
+
+  void collect(Value* value, uint64_t scale, Terms& terms, int depth = 5) const {
+    Value *left = nullptr, *right = nullptr;
+    if (uint64_t number = 0; match(value, m_ConstantInt(number))) {
+      terms.constant += number * scale;
+    } else if (depth > 0 && match(value, m_Add(m_Value(left), m_Value(right)))) {
+      collect(left, scale, terms, depth - 1);
+      collect(right, scale, terms, depth - 1);
+    } else if (depth > 0 && match(value, m_c_Mul(m_Value(left), m_ConstantInt(number)))) {
+      collect(left, scale * number, terms, depth - 1);
+    } else {
+      (hoists(value) ? terms.steady : terms.moving).emplace_back(value, scale);
+    }
   }
-  auto* phi = dyn_cast<PHINode>(counter);
-  if (phi == nullptr || phi->getParent() != loop.getHeader() || !phi->getType()->isIntegerTy(64) ||
-      !match(phi->getIncomingValueForBlock(latch), m_Add(m_Specific(phi), m_Value(step))) ||
-      isa<Constant>(stride) || !hoists(stride) || !hoists(step)) {
-    return;
-  }
-  IRBuilder<> entering(before->getTerminator()), repeating(latch->getTerminator());
-  const auto advanced = [&](IRBuilder<>& at, Value* pointer, Value* count) {
+
+  static Value* times(IRBuilder<>& at, Value* value, Value* factor) {
     const APInt* power = nullptr;
-    Value* distance = match(count, m_Power2(power)) ? entering.CreateShl(stride, power->logBase2())
-                                                    : entering.CreateMul(count, stride);
-    return at.CreateGEP(address.getSourceElementType(), pointer, distance);
-  };
-  PHINode* pointer = IRBuilder<>(phi).CreatePHI(address.getType(), 2);
-  pointer->addIncoming(advanced(entering, base, phi->getIncomingValueForBlock(before)), before);
-  pointer->addIncoming(advanced(repeating, pointer, step), latch);
-  address.replaceAllUsesWith(pointer);
-}
+    if (!match(factor, m_Power2(power))) return at.CreateMul(value, factor);
+    return power->isOne() ? value : at.CreateShl(value, power->logBase2());
+  }
+
+  const Loop& loop_;
+  BasicBlock *before_, *latch_;
+  IRBuilder<> entering_;
+};
 
 void simplify_addresses(Function& function) {
   const LoopInfo loops{DominatorTree(function)};
   for (BasicBlock& block : function) {
     const Loop* loop = loops.getLoopFor(&block);
-    if (loop == nullptr) continue;
+    BasicBlock *before = nullptr, *latch = nullptr;
+    if (loop == nullptr || !loop->getIncomingAndBackEdge(before, latch)) continue;
+    Addresses addresses(*loop, before, latch);
     for (Instruction& instruction : block) {
       auto* address = dyn_cast<GetElementPtrInst>(&instruction);
-      if (address != nullptr && !address->hasAllConstantIndices())
-        simplify_address(*address, *loop);
+      if (address != nullptr && !address->hasAllConstantIndices()) addresses.simplify(*address);
     }
   }
 }

@@ -279,3 +279,9 @@ def test_what_mlir_puts_on_the_stack(unit):
     text = kernel({"X": "memref<?x?xi64>", "which": "index"}, body)
     assert run(text, unit, [np.zeros((3, 5), np.int64), 1], "--block", 1)[0][0, 0] == 5
     assemble(text, unit)
+
+
+def test_amd_reaches_a_kernels_buffers_as_global_memory():
+    code = assemble(EXAMPLE.read_text(), "gfx942")
+    assert "global_load" in code
+    assert not re.search("flat_load|v_accvgpr_mov", code)

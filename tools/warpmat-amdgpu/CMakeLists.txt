@@ -1,1 +1,2 @@
-warpmat_program(warpmat-amdgpu warpmat_llvm LLVMAMDGPUAsmParser LLVMAMDGPUCodeGen LLVMIRReader)
+warpmat_program(warpmat-amdgpu warpmat_llvm LLVMAMDGPUAsmParser LLVMAMDGPUCodeGen LLVMIRReader
+                LLVMPasses)

@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IRReader/IRReader.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
 
@@ -13,6 +14,25 @@ namespace {
 int complain(const llvm::Twine& message) {
   llvm::errs() << "error: " << message << "\n";
   return 1;
+}
+
+/// The part of `opt -O2` without which the back end makes much worse code: it would reach a
+/// kernel's buffers through flat addresses, and reserve registers for all that a callee might use.
+void prepare(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager cycles;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(cycles);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, cycles, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, "amdgpu-attributor,function(amdgpu-promote-kernel-arguments,sroa)"));
+  passes.run(module, modules);
 }
 
 /// The end of the text is written only as the passes are destroyed.
@@ -55,6 +75,7 @@ int main(int argc, char** argv) {
   std::error_code error;
   llvm::raw_fd_ostream out(output, error);
   if (error) return complain(error.message());
+  prepare(*module, *machine);
   generate(
       *module, *machine, out,
       kind == "text" ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile);
