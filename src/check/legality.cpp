@@ -60,6 +60,18 @@ Fault type_fault(const Use& use, const catalog::IntrinsicUse& row, const Target&
                    text_of(*use.call->getFunctionType()));
 }
 
+/// Assembly lists a fragment's registers in braces.
+Fault count_fault(const Form& form, const Written& given) {
+  const catalog::Operand& operand = *given.operand;
+  const auto count = std::ranges::count(given.text, ',') + 1;
+  if (operand.kind != OperandKind::fragment || !given.text.starts_with('{') ||
+      count == operand.ptx_registers()) {
+    return std::nullopt;
+  }
+  return formatted("the operand {} of {} has {} registers, not {}", operand.name, form.name,
+                   operand.ptx_registers(), count);
+}
+
 std::string in_words(std::span<const int> values) {
   if (values.size() > 2 && values.back() - values.front() + 1 == std::ssize(values)) {
     return formatted("{} to {}", values.front(), values.back());
@@ -152,6 +164,7 @@ std::vector<std::string> faults_of(const Use& use, const catalog::IntrinsicUse& 
                   named));
   }
   add(type_fault(use, row, target));
+  for (const Written& given : use.texts(form)) add(count_fault(form, given));
   const std::vector<Argument> arguments = use.arguments(row);
   const auto stride =
       llvm::find_if(arguments, [](const Argument& one) { return one.operand->name == "stride"; });

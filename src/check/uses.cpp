@@ -96,21 +96,29 @@ std::vector<Argument> Use::arguments(const catalog::IntrinsicUse& row) const {
     }
     return found;
   }
+  for (const auto [operand, text] : texts(form)) {
+    const llvm::Value* value = value_named(*call, text);
+    if (int32_t number = 0; !StringRef(text).getAsInteger(0, number)) {
+      value = llvm::ConstantInt::getSigned(llvm::Type::getInt32Ty(call->getContext()), number);
+    }
+    if (value != nullptr && operand->kind != catalog::OperandKind::fragment) {
+      found.push_back({operand, value});
+    }
+  }
+  return found;
+}
+
+std::vector<Written> Use::texts(const catalog::Form& form) const {
   // A syntax is known by its length, unless another has the same.
   const auto fits = [&](const catalog::Syntax& syntax) {
     return syntax.operands.size() == written.size() &&
            StringRef(syntax.text).count(',') + 1 == written.size();
   };
+  std::vector<Written> found;
   if (llvm::count_if(form.syntaxes, fits) != 1) return found;
   for (const auto [index, text] :
        llvm::zip(llvm::find_if(form.syntaxes, fits)->operands, written)) {
-    const catalog::Operand& operand = form.operands[index];
-    const llvm::Value* value = value_named(*call, text);
-    if (int32_t number = 0; !StringRef(text).getAsInteger(0, number)) {
-      value = llvm::ConstantInt::getSigned(llvm::Type::getInt32Ty(call->getContext()), number);
-    }
-    if (value != nullptr && operand.kind != catalog::OperandKind::fragment)
-      found.push_back({&operand, value});
+    found.push_back({&form.operands[index], text});
   }
   return found;
 }

@@ -14,6 +14,11 @@ struct Argument {
   const llvm::Value* value;  ///< the first, if it takes several
 };
 
+struct Written {
+  const catalog::Operand* operand;
+  std::string_view text;
+};
+
 /// A place where a module runs a matrix instruction, or anything else that takes a whole warp.
 struct Use {
   llvm::CallBase* call;
@@ -29,6 +34,8 @@ struct Use {
 
   /// What it passes for the operands of one of its rows, where that is a value of the IR.
   std::vector<Argument> arguments(const catalog::IntrinsicUse& row) const;
+  /// The text that assembly gives each operand of a row. Empty if it is not clear which is which.
+  std::vector<Written> texts(const catalog::Form& form) const;
 };
 
 /// Whether an opcode belongs to a family that has fences, waits and the like besides its rows.

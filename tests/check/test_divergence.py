@@ -255,3 +255,15 @@ def test_the_number_of_a_warp_as_mlir_writes_it(warp):
     text = Product(corner=(32, 16)).text().replace("96x96", "?x96").replace("%A[%c32", "%A[%w")
     text = text.replace("%a =", f"%t = gpu.thread_id x\n%w = {warp}\n%a =")
     assert verdict(text, "sm_80", ".mlir") == "clean"
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(16, "clean"), (6, "error")])
+def test_a_lane_reads_its_own_element_alone_unless_the_tile_is_padded(rows, expected):
+    one = Product(rows)
+    then = f"""%t = gpu.thread_id x
+    %is_low = arith.cmpi ult, %t, %c7 : index
+    scf.if %is_low {{
+      %x = gpu.subgroup_mma_extract_thread_local %d[%c1] : {one.tile("c")} -> f32
+      memref.store %x, %C[%c1, %t] : {one.memory("c")}
+    }}"""
+    assert verdict(one.text(then), "sm_80", ".mlir") == expected

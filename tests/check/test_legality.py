@@ -54,6 +54,8 @@ def module(instruction, chip):
         (assembly(f"{{ .reg .b32 t; {FP8} a, b, c, d; }}"), "sm_80", f"sm_80 does not have {FP8}; it is on sm_89 and later"),
         (assembly(FP8.replace("row.col", "row.row") + " a, b, c, d;"), "sm_89", "layouts other than .row.col"),
         (assembly("ldmatrix.sync.aligned.m8n8.x1.global.b16 {r}, [p];"), "sm_80", "reaches shared memory, not global"),
+        (sparse(1).replace("a2, a3", "a2"), "sm_80", "has 4 registers, not 3"),
+        (assembly("wgmma.commit_group.sync.aligned;"), "sm_90", "it is on sm_90a"),
         (sparse(1), "sm_80", None),
         (sparse(2), "sm_80", "is 0 or 1, not 2"),
         (f"{MFMA}, i32 0, i32 0, i32 1)", "gfx90a", None),

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import CUDA, ROOT, call, sass, warpmat
 
-PAGES = ["README.md", "docs/catalog.md", "docs/generate.md"]
+PAGES = ["README.md", "docs/catalog.md", "docs/generate.md", "docs/tile.md", "docs/checker.md"]
 
 
 def blocks(page, language):

@@ -199,10 +199,10 @@ class Product:
             return array[row : row + cols, col : col + rows].T
         return array[row : row + rows, col : col + cols]
 
-    def check(self, unit, text=None, reference=product, arrays=None):
+    def check(self, unit, text=None, reference=product, arrays=None, options=()):
         """The tile of D is right, and nothing around it has changed."""
         arrays = arrays or self.arrays()
         expected = arrays[3].copy()
         self.window("d", expected)[:] = reference(*map(self.window, "abc", arrays))
-        got = run(text or self.text(), unit, arrays)[3]
+        got = run(text or self.text(), unit, arrays, *options)[3]
         np.testing.assert_array_equal(got.astype(float), expected.astype(float))

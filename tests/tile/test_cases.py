@@ -9,7 +9,7 @@ from tile.kernels import ELEMENTWISE, INPUTS, assemble, numbers, product, refusa
 UNITS = ["sm_70", "sm_80", "gfx942", "gfx1100"]
 # The first of UNITS and the last have no unit for these, and the error names a chip that does.
 LACKING = {
-    ("sm_70", "si8"): "sm_72", ("sm_70", "ui8"): "sm_7[25]",
+    ("sm_70", "si8"): "sm_72", ("sm_70", "ui8"): "sm_72",
     ("sm_70", "f32"): "sm_80", ("gfx1100", "f32"): "gfx908",
     ("sm_70", "f64"): "sm_80", ("gfx1100", "f64"): "gfx90a",
 }  # fmt: skip

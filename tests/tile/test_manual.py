@@ -3,7 +3,6 @@
 import re
 
 import numpy as np
-
 from harness import ROOT, warpmat
 from tile.kernels import INPUTS, numbers, product, run
 

@@ -388,3 +388,11 @@ def test_a_map_converts_narrow_floats(narrow, unit):
         np.testing.assert_array_equal(narrowed.astype(float), wide.astype(kind).astype(float))
     else:
         np.testing.assert_array_equal(narrowed, packed(wide.astype(kind)))
+
+
+def test_an_argument_can_say_that_it_is_less_aligned():
+    text = Product().text()
+    less = text.replace("%A: memref<96x96xf16>", "%A: memref<96x96xf16> {llvm.align = 2}")
+    narrow = r"ld\.global\.[bu]16"
+    assert not re.search(narrow, compile_text(text, "sm_80").stdout)
+    assert re.search(narrow, compile_text(less, "sm_80").stdout)

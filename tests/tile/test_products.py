@@ -3,10 +3,12 @@
 # ruff: noqa: E501  (an instruction stays on one line)
 
 import itertools
+import json
 import random
 
 import numpy as np
 import pytest
+from harness import warpmat
 from tile.kernels import AMD, NVIDIA, Product, assemble, compile_text, product, refusal
 
 UNITS = NVIDIA + AMD
@@ -82,6 +84,26 @@ def test_alignments(place, unit):
 def test_the_assembler_accepts_it(types, unit):
     code = assemble(drawn(types, random.Random(unit + types)).text(), unit)
     assert "mma" in code or "v_mfma" in code
+
+
+@pytest.mark.parametrize("chip", ["gfx1100", "gfx1201"])
+@pytest.mark.parametrize("types", ["f16 f16 f32", "f16 f16 f16", "ui4 si4 i32"])
+def test_waves_of_64_where_32_is_usual(types, chip):
+    drawn(types, random.Random(types + chip)).check(chip, options=["--wave", 64])
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("types", TYPES)
+def test_every_chip_computes_it_or_names_those_that_do(types):
+    forms = json.loads(warpmat("list", "--json", "--type", "f16").stdout)
+    for chip in sorted({chip for form in forms for chip in form["targets"]}):
+        one = drawn(types, random.Random(types + chip))
+        tried = compile_text(one.text(), chip, "--emit", "llvm", status=None)
+        if tried.returncode == 0:
+            one.check(chip)
+        else:
+            assert f"error: {chip} does not have" in tried.stderr
+            assert chip not in TYPES[types]
 
 
 @pytest.mark.conformance

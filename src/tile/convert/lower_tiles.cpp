@@ -345,6 +345,8 @@ class FunctionLowering {
       fail({}, "the index {} is out of bounds: a lane of {} owns {} elements of a {}x{} tile",
            number, options_.target.chip, count, tile.rows, tile.cols);
     }
+    // Where slots are padded or repeated, a lane's own element is in another lane.
+    if (!distribution(op.getTile()).is_exact()) mark("access to an element");
     return out_.resize(out_.as(op.getIndex(), out_.integer(64)), 32);
   }
 

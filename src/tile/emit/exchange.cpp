@@ -148,12 +148,6 @@ Distribution known_like(const Distribution& opaque) {
   return known;
 }
 
-/// Whether the lanes' slots hold each element once and nothing else.
-bool is_exact(const Distribution& distribution) {
-  const Tile& tile = distribution.tile;
-  return distribution.slots() * distribution.layout.lanes() == tile.rows * tile.cols;
-}
-
 }  // namespace
 
 Fragment redistribute(Emitter& out, const Fragment& source, const Distribution& wanted) {
@@ -221,7 +215,7 @@ Value extract_own(Emitter& out, const Fragment& source, Value index) {
   const Distribution& held = source.distribution;
   Reader reader(out, source);
   const Values& elements = reader.elements();
-  if (!is_exact(held)) {
+  if (!held.is_exact()) {
     const Value number = out.apply(add, out.apply(mul, index, held.layout.lanes()), out.lane());
     const Coordinates at{out.apply(div, number, held.tile.cols),
                          out.apply(rem, number, held.tile.cols)};
@@ -238,7 +232,7 @@ Value extract_own(Emitter& out, const Fragment& source, Value index) {
 Fragment insert_own(Emitter& out, const Fragment& source, Value index, Value element) {
   const Distribution& held = source.distribution;
   Values elements = unpack(out, source);
-  if (!is_exact(held)) {
+  if (!held.is_exact()) {
     const std::vector<Site> all = sites(out, held);
     for (size_t slot = 0; slot < all.size(); ++slot) {
       const Coordinates at = all[slot].coordinates(out);

@@ -35,6 +35,8 @@ struct Distribution {
   bool is_dense() const { return layout.slot_bits == bits(tile.element); }
   /// Whether any piece sticks out of the tile.
   bool is_padded() const;
+  /// Whether the lanes' slots hold each element once and nothing else.
+  bool is_exact() const { return slots() * layout.lanes() == tile.rows * tile.cols; }
 
   /// How many pieces there are down and across.
   Position grid() const;

@@ -29,10 +29,13 @@ std::vector<ProductTypes> stand_ins(ProductTypes wanted) {
   return all;
 }
 
-/// Throws the catalogue's account of who has such a product, in the words of the target's vendor.
+/// Throws the catalogue's account of who has such a product, or the most common that stands in.
 [[noreturn]] void explain_lack(ProductTypes wanted, const Target& target, std::string_view family) {
-  if (vendor_of(target.chip) == Vendor::nvidia && wanted.a == Elem::f32 && wanted.b == Elem::f32) {
-    wanted.a = wanted.b = Elem::tf32;
+  const bool is_exact_f32 = wanted.a == Elem::f32 && vendor_of(target.chip) == Vendor::amd;
+  if (is_exact_f32) {
+    wanted.d = Elem::f32;
+  } else {
+    wanted = stand_ins(wanted).back();
   }
   const Form& form = catalog::best_product(wanted.a, wanted.b, wanted.d, target, family);
   fail({}, "tiles cannot use {}, the best that {} has in the family {}; try another family",
