@@ -4,6 +4,8 @@ add_library(fmt::fmt-header-only INTERFACE IMPORTED)
 target_include_directories(fmt::fmt-header-only INTERFACE ${FMT_INCLUDE_DIR})
 target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_HEADER_ONLY=1)
 
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)  # wrong in GCC 12 about std::string
+
 foreach(part support target catalog sim gpu runner)
   add_subdirectory(src/${part})
 endforeach()

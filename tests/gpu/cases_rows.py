@@ -253,7 +253,7 @@ class Kernel:
             self.row["name"] + (f"#{self.variant % 2}" if self.row["family"] == "wmma" else ""),
             [f"{chip}={max(version, '6.3')}" for chip, version in self.row["first_ptx"].items()],
             re.sub(r"\n +", "\n", "\n".join(lines)),
-            [*self.pools, zeros(BLOCKS * self.result_bytes)],
+            [*self.pools, zeros(2 ** (BLOCKS * self.result_bytes - 1).bit_length())],
             options + ["--cluster", 2] * self.pair,
         )
 

@@ -30,7 +30,9 @@ Axis<V> spelled_axis(std::string_view name, T V::* field,
                      std::type_identity_t<std::vector<std::pair<T, std::string>>> values) {
   Axis<V> made{.name = name};
   for (const auto& value : values) made.texts.push_back(value.second);
-  made.choose = [field, values = std::move(values)](V& variant, size_t index) { variant.*field = values[index].first; };
+  made.choose = [field, values = std::move(values)](V& variant, size_t index) {
+    variant.*field = values[index].first;
+  };
   return made;
 }
 
@@ -61,7 +63,7 @@ struct Rule {
 template <class V>
 struct Need {
   Availability availability;
-  std::function<bool(const V&)> applies = [](const V&) { return true; };
+  std::function<bool(const V&)> applies;  ///< to every variant, if it is empty
 };
 
 /// What a variant does: the fields of `Form` with these names.
@@ -185,7 +187,8 @@ class FamilyOf final : public AnyFamily {
     const V chosen = variant(choice);
     std::optional<Availability> met;
     for (const Need<V>& need : family_.needs) {
-      if (need.applies(chosen)) met = met ? *met & need.availability : need.availability;
+      if (need.applies && !need.applies(chosen)) continue;
+      met = met ? *met & need.availability : need.availability;
     }
     return {family_.behaviour(chosen), met.value_or(Availability{}), family_.operands(chosen),
             family_.syntaxes(chosen)};

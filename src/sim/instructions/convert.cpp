@@ -46,9 +46,7 @@ Slot from_integer(Instruction& in, Type to, Type from, Rounding rounding) {
     // A compiler may convert an unsigned integer in a way that gives -0 when rounding down.
     return rounded(in.build, rounding, [&] {
       return with_float(to == f64, [&]<class Float>(Float) {
-        return in.build.map(
-            [](T a) { return std::copysign(static_cast<Float>(a), a < 0 ? Float{-1} : Float{1}); },
-            value);
+        return in.build.map([](T a) { return a == 0 ? Float{0} : static_cast<Float>(a); }, value);
       });
     });
   });

@@ -156,7 +156,8 @@ Rearrangement::Rearrangement(std::span<const Field> fields, size_t result_words,
         Strip{sources, 0, static_cast<uint16_t>(parts.size()), parts[0].vector});
     std::map<uint16_t, uint16_t> words_by_row;
     for (int i = 0; i < lanes; ++i) words_by_row[sources[i] / Fragment::row_words] |= 1 << i;
-    for (const auto [row, words] : words_by_row) strip.sources[strip.source_count++] = {row, words};
+    for (const auto& [row, words] : words_by_row)
+      strip.sources[strip.source_count++] = {row, words};
     most_sources_ = std::max<int>(most_sources_, strip.source_count);
     is_plain_ &= parts.size() == 1 && std::ranges::count(parts[0].mask, ~0U) == lanes;
     parts_.insert(parts_.end(), parts.begin(), parts.end());
