@@ -76,8 +76,8 @@ class Session {
     int device = 0;
     Handle context = nullptr;
     call("cuDeviceGet", &device, card.ordinal);
+    // The context lasts as long as the process, since making one takes longer than most launches.
     call("cuDevicePrimaryCtxRetain", &context, device);
-    releases_.emplace_front([device] { try_call("cuDevicePrimaryCtxRelease_v2", device); });
     call("cuCtxSetCurrent", context);
   }
   Session(const Session&) = delete;
@@ -106,7 +106,7 @@ class Session {
     DevicePointer address = 0;
     call("cuMemAlloc_v2", &address, std::max<size_t>(bytes.size(), 1));
     releases_.emplace_front([address] { try_call("cuMemFree_v2", address); });
-    call("cuMemcpyHtoD_v2", address, bytes.data(), bytes.size());
+    if (!bytes.empty()) call("cuMemcpyHtoD_v2", address, bytes.data(), bytes.size());
     return address;
   }
 
@@ -116,6 +116,7 @@ class Session {
 
 EncodedMap encode(const TensorMapRequest& request, DevicePointer address) {
   std::vector<uint64_t> strides;
+  strides.reserve(request.sizes.size());
   for (size_t i = 1; i <= request.sizes.size(); ++i) {
     strides.push_back(i < request.sizes.size() ? request.stride_bytes(i) : 0);
   }
@@ -174,6 +175,7 @@ void run(const Card& card, const Source& ptx, const Launch& launch) {
 
   std::vector<Bytes> values;
   std::vector<const void*> parameters;
+  parameters.reserve(launch.arguments.size());
   for (const LaunchArgument& argument : launch.arguments) {
     parameters.push_back(values.emplace_back(value_of(argument, addresses, session)).data());
   }
@@ -198,6 +200,7 @@ void run(const Card& card, const Source& ptx, const Launch& launch) {
                  {{.message = "`--on sim` can say where"}}});
   }
   for (size_t i = 0; i < launch.buffers.size(); ++i) {
+    if (launch.buffers[i].bytes.empty()) continue;
     call("cuMemcpyDtoH_v2", launch.buffers[i].bytes.data(), addresses[i],
          launch.buffers[i].bytes.size());
   }

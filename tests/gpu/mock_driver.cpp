@@ -228,11 +228,11 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 const cuuint32_t* box, const cuuint32_t* steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
-  const std::map<int, std::string> types{{CU_TENSOR_MAP_DATA_TYPE_UINT8, "|u1"},
-                                         {CU_TENSOR_MAP_DATA_TYPE_INT32, "<i4"},
-                                         {CU_TENSOR_MAP_DATA_TYPE_FLOAT16, "<f2"},
-                                         {CU_TENSOR_MAP_DATA_TYPE_FLOAT32, "<f4"},
-                                         {CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, "|V2"}};
+  const std::map<int, std::string> types{
+      {CU_TENSOR_MAP_DATA_TYPE_UINT8, "|u1"},   {CU_TENSOR_MAP_DATA_TYPE_UINT16, "<u2"},
+      {CU_TENSOR_MAP_DATA_TYPE_UINT32, "<u4"},  {CU_TENSOR_MAP_DATA_TYPE_INT32, "<i4"},
+      {CU_TENSOR_MAP_DATA_TYPE_FLOAT16, "<f2"}, {CU_TENSOR_MAP_DATA_TYPE_FLOAT32, "<f4"},
+      {CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, "|V2"}};
   const std::map<int, std::string> swizzles{{CU_TENSOR_MAP_SWIZZLE_NONE, "0"},
                                             {CU_TENSOR_MAP_SWIZZLE_32B, "32"},
                                             {CU_TENSOR_MAP_SWIZZLE_64B, "64"},
