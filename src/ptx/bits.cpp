@@ -77,7 +77,8 @@ Operand concatenate(Code& code, Parts pieces, int bits) {
   }
   if (bits == 64 || (bits == 32 && pieces.size() == 2)) {
     for (int count = 0, below = 0; below < bits / 2;) {
-      if ((below += pieces[count++].bits) != bits / 2) continue;
+      below += pieces[count++].bits;
+      if (below != bits / 2) continue;
       const Operand low = concatenate(code, pieces.first(count), below);
       return code.join(low, concatenate(code, pieces.subspan(count), below));
     }

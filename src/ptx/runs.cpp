@@ -115,10 +115,10 @@ void cut(Group& group, std::deque<Run>& runs) {
             .value();
     size_t count = 1;
     uint32_t bytes = 0;
-    for (uint32_t i = 0, size = 0; i < rest.size() && rest[i].offset - rest[0].offset == size;
-         ++i) {
-      if (size % rest[i].bytes != 0 || (size += rest[i].bytes) > std::min<uint64_t>(widest, 16))
-        break;
+    for (uint32_t i = 0, size = 0; i < rest.size(); ++i) {
+      if (rest[i].offset - rest[0].offset != size || size % rest[i].bytes != 0) break;
+      size += rest[i].bytes;
+      if (size > std::min<uint64_t>(widest, 16)) break;
       if (isPowerOf2_32(size)) count = i + 1, bytes = size;
     }
     if (count > 1) {

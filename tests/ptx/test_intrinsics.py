@@ -202,6 +202,12 @@ def test_needs_are_those_of_ptxas(tmp_path):
                 before = versions[versions.index(version) - 1]
                 taken = functions.keys() - rejected(functions, chip, before, tmp_path).keys()
                 wrong += [(chip, f"is in {before}", essence(known[name])) for name in taken]
+    # ptxas takes nanosleep a version before the manual has it. It takes cvt.satfinite.f16 before
+    # sm_80 too, but writes for it what nvdisasm does not know as an instruction.
+    lenient = re.compile(
+        r"'is in 62'.*nanosleep|sm_7.', 'is there'.*'cvt', 'f16', 'f32'.*satfinite"
+    )
+    wrong = [fault for fault in wrong if not lenient.search(str(fault))]
     assert not wrong, "\n".join(map(str, wrong))
 
 

@@ -34,10 +34,17 @@ def inputs(seed):
     return data
 
 
+def check_llvm(done):
+    if "LLVM ERROR" in done.stderr:
+        pytest.skip("LLVM itself gives up on this program")
+    assert done.returncode == 0, done.stderr
+
+
 def optimised(text, passes):
     if not passes:
         return text
-    done = llvm("opt", "-S", "-mtriple=nvptx64", f"-passes={passes}", input=text)
+    done = llvm("opt", "-S", "-mtriple=nvptx64", f"-passes={passes}", input=text, status=None)
+    check_llvm(done)
     return re.sub(r'^target .*|"target-\w+"="\S*"', "", done.stdout, flags=re.M)
 
 
@@ -59,10 +66,7 @@ define i32 @main() {{
     # x86's back end lacks some operations on vectors of wide integers.
     llvm("opt", "-passes=scalarizer", "host.ll", "-o", "host.bc", cwd=folder)
     run = "LLVM_DISABLE_SYMBOLIZATION=1 lli-22 -O0 -fast-isel=0 -mcpu=x86-64-v2 host.bc > host.out"
-    done = call("sh", "-c", run, cwd=folder, status=None)
-    if "LLVM ERROR" in done.stderr:
-        pytest.skip("LLVM cannot compile it for the host")
-    assert done.returncode == 0, done.stderr
+    check_llvm(call("sh", "-c", run, cwd=folder, status=None))
     return np.fromfile(folder / "host.out", np.uint8).reshape(THREADS, size)
 
 
