@@ -33,6 +33,7 @@ fuzz: test-deps build
 	cd build-fuzz && bin/fuzz seeds -max_len=4096 -mutate_depth=2 -max_total_time=600
 
 gpu-bundle: conformance-deps build
+	.venv/bin/python bench/gpu_matmul.py build/gpu-bundle
 	PYTHONPATH=tests .venv/bin/python -m gpu.bundle build/gpu-bundle
 
 demo-deps test-deps conformance-deps:

@@ -52,12 +52,15 @@ def stock(kernel: Path, chip: str) -> Command:
     return ["mlir-opt-22", kernel, "--convert-scf-to-cf", f"--gpu-lower-to-nvvm-pipeline={options}"]
 
 
-def both_ptx(kernel: Path, chip: str) -> list[Path]:
+def stock_ptx(kernel: Path, chip: str) -> str:
     quoted = re.findall(r'assembly = "([^"]*)"', output(stock(kernel, chip)))[0]
-    theirs = re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), quoted)
+    return re.sub(r"\\([0-9A-F]{2})", lambda code: chr(int(code[1], 16)), quoted)
+
+
+def both_ptx(kernel: Path, chip: str) -> list[Path]:
     return [
         saved(kernel.with_name("ours.ptx"), output(ours(kernel, chip))),
-        saved(kernel.with_name("theirs.ptx"), theirs),
+        saved(kernel.with_name("theirs.ptx"), stock_ptx(kernel, chip)),
     ]
 
 

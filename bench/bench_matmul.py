@@ -54,12 +54,14 @@ def main_loop(cubin: Path, kernel: str) -> list[str]:
     loops = re.findall(r"(?=(\.L_x_\d+):(.*BRA[^\n]*`\(\1\)))", sass, re.DOTALL)
     bodies = [re.findall(r"/\*[0-9a-f]{4,}\*/ +(.*?);", text) for _, text in loops]
     # ptxas puts the retry of a wait out of line, and jumps back from there.
-    fitting = [body for body in bodies if any("MMA" in line for line in body) and "EXIT" not in body]
+    fitting = [
+        body for body in bodies if any("MMA" in line for line in body) and "EXIT" not in body
+    ]
     return min(fitting, key=len)
 
 
 def per_step(loop: list[str], products: int) -> float:
-    """Instructions in one step along k, which has so many products, however often it is unrolled."""
+    """Instructions in one step along k, of so many products, however often it is unrolled."""
     return len(loop) * products / sum("MMA" in line for line in loop)
 
 
@@ -95,10 +97,14 @@ def compare(product: Product, folder: Path) -> list[str]:
     ]
 
 
-def main() -> None:
+def use_one_ptxas() -> None:
     os.environ["CUDA_HOME"] = str(CUDA)
     for name in ("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH"):
         os.environ[name] = str(CUDA / "bin/ptxas")
+
+
+def main() -> None:
+    use_one_ptxas()
     with tempfile.TemporaryDirectory() as folder:
         rows = [compare(product, Path(folder)) for product in PRODUCTS]
     header = ["Product", "To PTX, ms", "To a cubin, ms", "SASS in the main loop"]

@@ -5,6 +5,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import triton
@@ -31,7 +32,8 @@ def finish(total, bias, cols, n: tl.constexpr, fused: tl.constexpr):
 @triton.jit
 def by_pointers(
     a, b, d, bias, m: tl.constexpr, n: tl.constexpr, k: tl.constexpr, bm: tl.constexpr,
-    bn: tl.constexpr, bk: tl.constexpr, turned: tl.constexpr, fused: tl.constexpr, blocks: tl.constexpr,
+    bn: tl.constexpr, bk: tl.constexpr, turned: tl.constexpr, fused: tl.constexpr,
+    blocks: tl.constexpr,
 ):  # fmt: skip
     row, col = place(tl.program_id(0), (m + bm - 1) // bm, (n + bn - 1) // bn)
     rows, cols, depth = row * bm + tl.arange(0, bm), col * bn + tl.arange(0, bn), tl.arange(0, bk)
@@ -57,7 +59,8 @@ def by_pointers(
 @triton.jit
 def by_tensor_maps(
     a, b, d, bias, m: tl.constexpr, n: tl.constexpr, k: tl.constexpr, bm: tl.constexpr,
-    bn: tl.constexpr, bk: tl.constexpr, turned: tl.constexpr, fused: tl.constexpr, blocks: tl.constexpr,
+    bn: tl.constexpr, bk: tl.constexpr, turned: tl.constexpr, fused: tl.constexpr,
+    blocks: tl.constexpr,
 ):  # fmt: skip
     down: tl.constexpr = (m + bm - 1) // bm
     across: tl.constexpr = (n + bn - 1) // bn
@@ -77,17 +80,29 @@ class Built:
     cubin: bytes
     name: str
     shared_bytes: int
+    tensor_maps: list[tuple[list[int], int]]  # the box and the swizzle of each
     to_ptx: float  # milliseconds, in a process that has Triton loaded
     to_cubin: float
 
 
-def build(chip, kind, sizes, tile, warps, stages, turned=False, fused=False, blocks=0):
+def build(
+    chip: str,
+    kind: str,
+    sizes: Sequence[int],
+    tile: Sequence[int],
+    warps: int,
+    stages: int,
+    turned: bool,
+    fused: bool,
+    blocks: int,
+) -> Built:
     """With `blocks`, a persistent kernel that takes tensor maps."""
     element = {"f16": "fp16", "bf16": "bf16"}[kind]
     bm, bn, bk = tile
     boxes = {"a": [bm, bk], "b": [bn, bk] if turned else [bk, bn], "d": [bm, bn]}
     signature = {
-        name: f"tensordesc<{element}{box}>" if blocks else f"*{element}" for name, box in boxes.items()
+        name: f"tensordesc<{element}{box}>" if blocks else f"*{element}"
+        for name, box in boxes.items()
     }
     names = ["m", "n", "k", "bm", "bn", "bk", "turned", "fused", "blocks"]
     constants = dict(zip(names, [*sizes, *tile, turned, fused, blocks], strict=True))
@@ -105,6 +120,9 @@ def build(chip, kind, sizes, tile, warps, stages, turned=False, fused=False, blo
         spent = dict(heard["times"].lowering_stages)
         whole = (heard["times"].ir_initialization + sum(spent.values())) / 1000
         code, about = kernel.asm, kernel.metadata
-        return Built(
-            code["ptx"], code["cubin"], about.name, about.shared, whole - spent["cubin"] / 1000, whole
-        )
+        maps = [
+            (one["block_size"], [0, 32, 64, 128][one["swizzle"]])
+            for one in about.tensordesc_meta or []
+        ]
+        times = whole - spent["cubin"] / 1000, whole
+        return Built(code["ptx"], code["cubin"], about.name, about.shared, maps, *times)

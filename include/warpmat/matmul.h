@@ -14,7 +14,8 @@ struct Matmul {
   long batch = 1;  ///< any other size gives A, B and D a third dimension
   std::string type =
       "f16";  ///< of A and B: f16, bf16, e4m3, e5m2, their fnuz forms, i8, u8, f32, f64
-  /// Of D and the bias. If empty: i32 for integers, f16 for the 8-bit floats, and otherwise `type`.
+  /// Of D, and of the bias unless it has 8 bits, when that is f16. If empty: i32 for integers, f16
+  /// for the 8-bit floats, and otherwise `type`.
   std::string result_type;
   bool transpose_a = false;  ///< A is given as k x m
   bool transpose_b = false;  ///< B is given as n x k

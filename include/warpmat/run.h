@@ -63,6 +63,7 @@ struct RunOptions {
   std::string schedule;     ///< likewise
   bool tf32 = false;        ///< likewise
   Device device = Device::automatic;
+  bool timed = false;  ///< also times the kernel, for which it needs a GPU
   std::string kernel;  ///< may be empty if there is only one
   /// One to three sizes. Empty: what the kernel requires, or else one block of one warp.
   std::vector<long> grid, cluster, block;
@@ -85,6 +86,7 @@ struct RunReport {
   std::vector<std::string> notes;  ///< on arithmetic that is only assumed
   uint64_t instructions = 0;       ///< executed by warps, on the simulator
   std::vector<InstructionStats> stats;
+  double microseconds = 0;  ///< if it was timed
 };
 
 /// Runs a kernel of a `.ptx`, `.mlir`, `.ll` or `.bc` source, with an argument for each parameter.

@@ -60,6 +60,14 @@ int View::alignment() const {
   return static_cast<int>(std::min<long>(widest_access, elements * element_bytes()));
 }
 
+bool Epilogue::is_long() const {
+  constexpr size_t few = 12;
+  return steps.size() > few || std::ranges::any_of(steps, [](const Step& step) {
+           return step.name.starts_with("math.") || step.name.starts_with("arith.div") ||
+                  (step.type && is_float(*step.type) && bits(*step.type) == 8);
+         });
+}
+
 int Problem::run_length(const View& view) const {
   return static_cast<int>(
       std::min<long>(view.alignment() / view.element_bytes(), size[view.inner()].factor()));

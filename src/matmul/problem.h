@@ -71,6 +71,8 @@ struct Step {
   int which = 0;  ///< the input, the axis or the kernel's argument
   mlir::Operation* op = nullptr;
   std::vector<int> operands;  ///< earlier steps
+  std::string_view name;      ///< of the op
+  std::optional<Elem> type;   ///< of its result, where that is a number format
 };
 
 struct Output {
@@ -83,6 +85,9 @@ struct Epilogue {
   std::vector<View> inputs;
   std::vector<Step> steps;
   std::vector<Output> outputs;
+
+  /// Whether it is so much code that it should be written only once for a tile.
+  bool is_long() const;
 };
 
 struct Problem {

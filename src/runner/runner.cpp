@@ -85,7 +85,8 @@ Launch shape_launch(const sim::Function& kernel, const Target& target, const Run
 std::optional<gpu::Card> choose_card(const Target& target, const RunOptions& options) {
   const bool is_nvidia = vendor_of(target.chip) == Vendor::nvidia;
   const bool needs_simulator = options.simulator.stats || options.simulator.max_steps > 0;
-  const bool is_asked_for = options.device == Device::gpu;
+  const bool is_asked_for = options.device == Device::gpu || options.timed;
+  if (options.timed && options.device == Device::simulator) refuse("only a GPU can time a kernel");
   if (is_asked_for && !is_nvidia)
     refuse("--on gpu is for NVIDIA's chips, and {} runs only on the simulator", target.chip);
   if (is_asked_for && needs_simulator) refuse("--stats and --max-steps need --on sim");
@@ -141,12 +142,13 @@ RunReport run(const Runnable& code, std::span<const Argument> arguments,
                             : launch_product(module, code, arguments, options, workspace);
   const std::optional<gpu::Card> card = choose_card(code.target, options);
   RunReport report{.device = card ? card->name : "the simulator"};
-  for (const Launch& launch : launches) {
-    if (card) {
-      gpu::run(*card, code.ptx, launch);
-    } else {
+  if (!card) {
+    for (const Launch& launch : launches)
       add(report, sim::simulate(module, code.target, launch, options.simulator));
-    }
+  } else if (options.timed) {
+    report.microseconds = gpu::time(*card, code.ptx, launches);
+  } else {
+    gpu::run(*card, code.ptx, launches);
   }
   return report;
 }

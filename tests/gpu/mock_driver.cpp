@@ -5,6 +5,7 @@
 //   MOCK_FOLDER   for its files
 //   MOCK_WRONG    a kernel whose PTX has this text gets a bit of its last array flipped
 //   MOCK_FAILS    one whose PTX has this text fails, and so does every call after it
+// A launch that is captured in a graph is not run. It counts a microsecond for each of its blocks.
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -26,7 +27,9 @@ struct State {
   std::map<CUdeviceptr, Allocation> memory;
   std::string ptx, kernel;
   CUdevice device = -1;
-  unsigned shared_limit = 48 * 1024;
+  std::map<std::string, unsigned> shared_limits;  ///< an entry is the handle of its function
+  bool is_capturing = false;
+  float graph_milliseconds = 0, clock = 0;
   CUdeviceptr next_address = CUdeviceptr{0x7e57} << 32;
   bool has_failed = false;
 };
@@ -35,6 +38,8 @@ State& state() {
   static State only;
   return only;
 }
+
+using Function = std::pair<const std::string, unsigned>;
 
 std::string setting(const char* name) {
   const char* value = std::getenv(name);
@@ -191,14 +196,15 @@ CUresult cuModuleLoadDataEx(CUmodule*, const void* image, unsigned count, CUjit_
 
 CUresult cuModuleUnload(CUmodule) { return CUDA_SUCCESS; }
 
-CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char* name) {
-  state().kernel = name;
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule, const char* name) {
+  *function =
+      reinterpret_cast<CUfunction>(&*state().shared_limits.insert_or_assign(name, 48 * 1024).first);
   return CUDA_SUCCESS;
 }
 
-CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute which, int value) {
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
   if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) return CUDA_SUCCESS;
-  state().shared_limit = value;
+  reinterpret_cast<Function*>(function)->second = value;
   return which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? CUDA_SUCCESS
                                                                   : CUDA_ERROR_INVALID_VALUE;
 }
@@ -253,10 +259,68 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                                                 : CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction, void** parameters,
+CUresult cuStreamCreate(CUstream* stream, unsigned) {
+  *stream = reinterpret_cast<CUstream>(&state());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
+  state().is_capturing = true;
+  state().graph_milliseconds = 0;
+  return stream != nullptr && mode == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+             ? CUDA_SUCCESS
+             : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuStreamEndCapture(CUstream, CUgraph*) {
+  state().is_capturing = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphLaunch(CUgraphExec, CUstream) {
+  state().clock += state().graph_milliseconds;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned) {
+  *event = reinterpret_cast<CUevent>(new float);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream) {
+  *reinterpret_cast<float*>(event) = state().clock;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventDestroy(CUevent event) {
+  delete reinterpret_cast<float*>(event);
+  return CUDA_SUCCESS;
+}
+
+// Drivers before CUDA 12.8 have only the first version.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent stop) {
+  *milliseconds = *reinterpret_cast<float*>(stop) - *reinterpret_cast<float*>(start);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventSynchronize(CUevent) { return CUDA_SUCCESS; }
+CUresult cuGraphInstantiateWithFlags(CUgraphExec*, CUgraph, unsigned long long) {
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphDestroy(CUgraph) { return CUDA_SUCCESS; }
+CUresult cuGraphExecDestroy(CUgraphExec) { return CUDA_SUCCESS; }
+CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
                           void** extra) {
-  if (config->sharedMemBytes > state().shared_limit || extra != nullptr)
-    return CUDA_ERROR_INVALID_VALUE;
+  const auto& [name, shared_limit] = *reinterpret_cast<Function*>(function);
+  if (config->sharedMemBytes > shared_limit || extra != nullptr) return CUDA_ERROR_INVALID_VALUE;
+  if (state().is_capturing) {
+    state().graph_milliseconds += 0.001F * config->gridDimX;
+    return config->hStream != nullptr ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+  }
+  state().kernel = name;
   const size_t target = state().ptx.find(".target ") + 8;
   std::string chip = state().ptx.substr(target, state().ptx.find_first_of(",\n", target) - target);
   if (chip.back() != 'a') chip = "sm_" + std::to_string(cards().at(state().device));

@@ -30,6 +30,17 @@ def small(random, shape, kind):
     return random.integers(low, high, shape).astype(TYPES[kind])
 
 
+def launch_words(kernel, values, blocks, workspace=()):
+    """The arguments and options that run one of the JSON's launches on the bare PTX."""
+    maps = []
+    for one in kernel["tensor_maps"]:
+        array, box = values[one["pointer"]], "x".join(map(str, one["box"][::-1]))
+        assert [values.get(size, size) for size in one["sizes"]] == list(array.shape[::-1])
+        maps.append((f"{{}}:box={box}:swizzle={one['swizzle']}", array))
+    shape = ["--grid", blocks, "--block", kernel["threads"], "--shared", kernel["shared_bytes"]]
+    return [*values.values(), *workspace, *maps], ["--kernel", kernel["kernel"], *shape]
+
+
 @dataclass
 class Case:
     chip: str
@@ -58,7 +69,9 @@ class Case:
 
     def words(self):
         sizes = {"batch": self.batch, "m": self.m, "n": self.n, "k": self.k}
-        given = [f"--{key}={'?' if key[0] in self.dynamic else size}" for key, size in sizes.items()]
+        given = [
+            f"--{key}={'?' if key[0] in self.dynamic else size}" for key, size in sizes.items()
+        ]
         kinds = ["--type", self.kind, "--result-type", self.result_kind]
         return ["matmul", "-t", self.chip, *given, *kinds, *self.flags.split(), *self.choices]
 
@@ -87,7 +100,7 @@ class Case:
         if "--scale" in self.flags:
             expected *= 0.125
         if "--bias" in self.flags:
-            arguments.append(small(random, self.n, self.result_kind))
+            arguments.append(small(random, self.n, "f16" if d.itemsize == 1 else self.result_kind))
             expected += arguments[-1].astype(np.float64)
         if "--scale" in self.flags:
             arguments.append(0.125)
@@ -102,8 +115,10 @@ class Case:
         found = arrays[2].astype(np.float64)
         rounded = expected.astype(d.dtype).astype(np.float64)
         if "gelu" in self.flags:
-            unit = max(float(ml_dtypes.finfo(d.dtype).eps), 1e-6)
-            np.testing.assert_allclose(found, rounded, rtol=unit, atol=2e-6)
+            unit = float(ml_dtypes.finfo(d.dtype).eps) * (1 if d.itemsize < 4 else 8)
+            np.testing.assert_allclose(
+                found, rounded, rtol=unit, atol=1e-14 if d.itemsize == 8 else 2e-6
+            )
         else:
             np.testing.assert_array_equal(found, rounded)
         return done

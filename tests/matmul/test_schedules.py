@@ -1,7 +1,11 @@
 """Every schedule gives NumPy's numbers, under the simulator's checks of races and waits."""
 
+import random
+import re
+
+import numpy as np
 import pytest
-from matmul.products import Case
+from matmul.products import TYPES, Case
 
 TA, TB = "--transpose-a", "--transpose-b"
 FUSED = "--scale --bias --accumulate --activation relu"
@@ -12,7 +16,7 @@ STAGED = [
     Case("sm_80", 70, 50, 90, flags=TB, result="f32"),
     Case("sm_80", 67, 45, 83, flags=f"{TA} {TB} --bias --activation gelu"),
     Case("sm_86", 128, 128, 256, "i8", schedule="tile=128x128,split=1"),
-    Case("sm_80", 100, 72, 144, "u8", f"{TB} --scale", result="f16"),
+    Case("sm_80", 100, 72, 144, "u8", f"{TB} --scale", result="f32"),
     Case("sm_89", 96, 80, 304, "e4m3", TB),
     Case("sm_89", 48, 80, 100, "e5m2", TA),
     Case("sm_80", 72, 68, 52, "f32", FUSED),
@@ -66,7 +70,15 @@ EDGES = [
     Case(chip, m, n, k, flags="--bias --accumulate", dynamic=dynamic)
     for chip in ("sm_80", "sm_90a", "gfx942")
     for dynamic in ("", "mnk")
-    for m, n, k in [(1, 1, 1), (0, 8, 8), (8, 0, 8), (8, 8, 0), (1, 24, 40), (24, 1, 40), (24, 40, 1)]
+    for m, n, k in [
+        (1, 1, 1),
+        (0, 8, 8),
+        (8, 0, 8),
+        (8, 8, 0),
+        (1, 24, 40),
+        (24, 1, 40),
+        (24, 40, 1),
+    ]
 ]
 
 SPLIT = [
@@ -92,3 +104,120 @@ def test_takes_the_chips_best_schedule(tmp_path, case):
     first = product["variants"][0]
     assert first["schedule"].startswith("wgmma" if case.chip == "sm_90a" else "tcgen05")
     assert first["reason"] == ""
+
+
+def random_case(seed):
+    pick = random.Random(seed).choice
+    kinds = {
+        "sm_70": "f16 f32",
+        "sm_75": "f16 i8 f32 f64",
+        "sm_80": "f16 bf16 i8 f32 f64",
+        "sm_86": "f16 u8 f32",
+        "sm_89": "bf16 e4m3 e5m2",
+        "sm_90a": "f16 bf16 e4m3 i8 f32 f64",
+        "sm_100a": "f16 bf16 e5m2 i8 f32",
+        "sm_120": "bf16 e4m3",
+        "gfx908": "f16 bf16 i8 f32 f64",
+        "gfx90a": "f16 bf16 u8 f64",
+        "gfx942": "f16 bf16 e4m3fnuz i8 f32",
+        "gfx950": "f16 e4m3 i8 f64",
+        "gfx1100": "f16 bf16 i8 f32 f64",
+        "gfx1201": "bf16 e4m3 i8",
+        "gfx1250": "f16 e5m2 i8 f32",
+    }
+    chip = pick(list(kinds))
+    kind = pick(kinds[chip].split())
+    step = pick([1, 2, 4, 16, 16, 64])
+    m, n, k = (step * pick(range(1, 1 + 320 // step)) for _ in "mnk")
+    flags = [pick(["", flag]) for flag in (TA, TB, "--bias", "--accumulate")]
+    flags.append(pick(["", "--activation relu", "" if "8" in kind else "--activation gelu"]))
+    # On so few processors, small products get the tiles of large ones.
+    schedule = pick(["", "processors=2", "processors=2"])
+    options = pick(["", "--tf32"]) if kind == "f32" else ""
+    dynamic = pick(["", "", "m", "k", "bmnk"])
+    return Case(
+        chip, m, n, k, kind, " ".join(flags), schedule, dynamic, pick([1, 1, 2]), "", options
+    )
+
+
+@pytest.mark.parametrize(
+    "seed", [*range(30), *(pytest.param(i, marks=pytest.mark.conformance) for i in range(30, 600))]
+)
+def test_random_products(tmp_path, seed):
+    case = random_case(seed)
+    print(case)
+    case.check(tmp_path)
+    case.assemble(tmp_path)
+
+
+def conflicts(case, folder, k):
+    """Bank conflicts in all, on the simulator, with k made so long."""
+    case = Case(**vars(case) | {"k": k, "schedule": "processors=1,split=1," + case.schedule})
+    table = case.check(folder, "--stats").stdout
+    return sum(int(row[1]) for row in re.findall(r"^ *(\d+) +(\d+) +\d+ ", table, re.M))
+
+
+@pytest.mark.parametrize("flags", ["", TB, f"{TA} {TB}"])
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(Case("sm_80", 128, 128, 0, kind) for kind in ("f16", "i8", "f32", "f64")),
+        Case("sm_80", 128, 128, 0, schedule="tile=128x128x32"),
+        Case("sm_80", 16, 64, 0),
+        Case("sm_80", 128, 128, 0, "f32", options="--tf32"),
+        Case("sm_75", 128, 128, 0),
+        Case("sm_89", 128, 128, 0, "e4m3"),
+        Case("sm_90a", 128, 256, 0),
+        Case("sm_100a", 128, 256, 0),
+        *(Case("gfx942", 128, 128, 0, kind) for kind in ("f16", "i8", "f32")),
+        Case("gfx1201", 128, 128, 0),
+    ],
+    ids=str,
+)
+def test_the_main_loop_has_no_bank_conflicts(tmp_path, case, flags):
+    case = Case(**vars(case) | {"flags": flags})
+    assert conflicts(case, tmp_path, 768) == conflicts(case, tmp_path, 512)
+
+
+def test_the_count_of_conflicts_can_tell(tmp_path):
+    """wmma's fragments are loaded from lines that are only padded."""
+    case = Case("sm_80", 128, 128, 0, "i8", TB, "tile=16x16")
+    narrow = Case(**vars(case) | {"kind": "f32", "flags": TA, "options": "--tf32 --family wmma"})
+    assert conflicts(narrow, tmp_path, 768) > conflicts(narrow, tmp_path, 512)
+
+
+@pytest.mark.parametrize(
+    ("chip", "kind", "options", "bits"),
+    [
+        ("sm_80", "f32", "", 19),
+        ("sm_90a", "f32", "", 19),
+        ("gfx942", "f32", "", 19),
+        ("sm_80", "f32", "--tf32", 10),
+        ("sm_90a", "f32", "--tf32", 9),
+        ("sm_90a", "f64", "", 47),
+        ("sm_90a", "bf16", "", 15),
+        # Left to the matrix unit alone, these sums would keep 6 bits or fewer.
+        ("sm_90a", "e4m3", "", 10),
+        ("sm_89", "e4m3", "", 10),
+    ],
+)
+def test_long_sums_of_positive_numbers_keep_their_bits(tmp_path, chip, kind, options, bits):
+    result = "f64" if kind == "f64" else "f32"
+    case = Case(chip, 64, 64, 4096, kind, TB, "split=1", result=result, options=options)
+    a, b = np.random.default_rng(0).random((2, 64, 4096)).astype(TYPES[kind])
+    _, (_, _, d) = case.run(tmp_path, [a, b, np.zeros((64, 64), TYPES[result])])
+    error = abs(d / (a.astype(np.float64) @ b.astype(np.float64).T) - 1).max()
+    assert error < 2.0 ** (1 - bits)
+
+
+def test_a_split_gives_the_same_bits_in_any_order_of_blocks(tmp_path):
+    case = Case("sm_80", 8, 512, 4096, result="f32")
+    random = np.random.default_rng(0)
+    a, b = (random.standard_normal(shape).astype(np.float16) for shape in ((8, 4096), (4096, 512)))
+    assert len(case.compile(tmp_path)[1]["variants"][0]["launches"]) == 2
+    one, other = (
+        case.run(tmp_path, [a, b, np.zeros((8, 512), np.float32)], "--threads", threads)[1][2]
+        for threads in (1, 5)
+    )
+    assert one.any()
+    assert np.array_equal(one, other)

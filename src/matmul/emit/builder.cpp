@@ -198,6 +198,17 @@ void Builder::branch(Value condition, function_ref<void()> if_true, function_ref
   if_false();
 }
 
+Value Builder::op(std::string_view name, const Values& operands, Type result) {
+  return builder()
+      .create(function_->getLoc(), builder().getStringAttr(name), operands, result)
+      ->getResult(0);
+}
+
+Value Builder::is_above(Value left, Value right) {
+  return LLVM::FCmpOp::create(builder(), function_->getLoc(), LLVM::FCmpPredicate::ogt, left,
+                              right);
+}
+
 Value Builder::add(Value left, Value right) {
   if (left.getType().isInteger()) return apply(Binary::add, left, right);
   return LLVM::FAddOp::create(builder(), function_->getLoc(), left, right);

@@ -82,9 +82,13 @@ class Builder : public tile::Emitter {
   void branch(Value condition, llvm::function_ref<void()> if_true,
               llvm::function_ref<void()> if_false);
 
+  /// An op that has no attributes.
+  Value op(std::string_view name, const Values& operands, Type result);
   /// Of floats or integers.
   Value add(Value left, Value right);
   Value multiply_add(Value a, Value b, Value c);
+  /// Of floats, and false for a NaN.
+  Value is_above(Value left, Value right);
   Value broadcast(Value scalar, int count);
   /// A copy of an op on numbers that works on vectors of `count`, which are typed as the llvm
   /// dialect types them.

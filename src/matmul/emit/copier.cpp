@@ -63,7 +63,8 @@ class AsyncCopier : public Copier {
     const bool is_a = view.cols == Axis::k;
     const int bytes = held.layout.slots() * view.element_bytes();
     const auto stride = [&](Axis axis) { return out_.number(view.stride[axis]); };
-    const Value source = advance(view, share.first, depth.in_bits(64) * stride(Axis::k));
+    Position reached;
+    Value source = advance(view, share.first, depth.in_bits(64) * stride(Axis::k));
     if (held.is_padded()) {
       is_due = is_due & (out_.of(share.own.row) < held.tile.rows) &
                (out_.of(share.own.col) < held.tile.cols);
@@ -74,11 +75,14 @@ class AsyncCopier : public Copier {
     for (int piece = 0; piece < held.pieces(); ++piece) {
       const Position at = held.origin(piece);
       const auto [moving, still] = share.factor.shared.offset(out_, share.own, at);
+      // One pointer that goes from piece to piece takes fewer registers than one for each.
+      source = advance(
+          view, source,
+          stride(view.rows) * (at.row - reached.row) + stride(view.cols) * (at.col - reached.col));
+      reached = at;
       // A line past the edge gives only results that are not stored, but k must end in zeros.
-      Values operands{
-          lines ? is_due & (out_.number(is_a ? at.row : at.col) < lines) : is_due,
-          shared_ + moving + stage,
-          advance(view, source, stride(view.rows) * at.row + stride(view.cols) * at.col)};
+      Values operands{lines ? is_due & (out_.number(is_a ? at.row : at.col) < lines) : is_due,
+                      shared_ + moving + stage, source};
       if (deep)
         operands.push_back(
             (out_.number(is_a ? at.col : at.row) < deep).pick(out_.number(bytes), out_.number(0)));

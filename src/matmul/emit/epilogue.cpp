@@ -1,6 +1,7 @@
 // The epilogue works on vectors of all of a lane's elements, so its ops are copied only once.
 #include "matmul/emit/epilogue.h"
 
+#include "matmul/emit/erf.h"
 #include "matmul/emit/layouts.h"
 
 namespace warpmat::matmul {
@@ -75,6 +76,16 @@ Values indices_along(Builder& out, Axis axis, const Distribution& model, const P
   return indices;
 }
 
+Value apply_op(Builder& out, const Step& step, const Values& operands, int count) {
+  if (step.name != "math.erf" || !step.type || bits(*step.type) < 16)
+    return out.elementwise(step.op, operands, count);
+  const auto converted = [&](Value value, Elem type) {
+    return out.convert_float(value, Builder::vector(out.scalar(type), count));
+  };
+  const Value wide = converted(operands.front(), std::max(*step.type, Elem::f32));
+  return converted(error_function(out, wide, count), *step.type);
+}
+
 }  // namespace
 
 std::vector<Fragment> apply_epilogue(Builder& out, const Problem& problem, const Fragment& sums,
@@ -100,7 +111,7 @@ std::vector<Fragment> apply_epilogue(Builder& out, const Problem& problem, const
     }
     Values operands;
     for (const int operand : step.operands) operands.push_back(vector_of(operand));
-    return vector = out.elementwise(step.op, operands, model.slots());
+    return vector = apply_op(out, step, operands, model.slots());
   };
 
   std::vector<Fragment> results;

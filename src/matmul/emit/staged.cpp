@@ -26,7 +26,7 @@ class Staged {
                  staged(problem_.b, lines_of(unit_, schedule_, problem_.a).bytes())} {}
 
   void emit() {
-    const Fragment sums = problem_.size[Axis::k].is(0) ? zeros(out_, product_.sums) : multiply();
+    const Fragment sums = multiply();
     // The last slices that were loaded are never used, but no warp may write under such a load.
     out_.synchronize(tile::Scope::block);
     store_results(sums);
@@ -110,13 +110,14 @@ class Staged {
         }
         const Slice slice = std::exchange(state.slice, load_slice(state.reading, i % slices));
         sums = product_.multiply_add(out_, slice.a, slice.b, sums);
+        // LLVM would move the loads of all slices to the front, and run out of registers.
+        if (!unit_.is_nvidia() && unit_.in_registers == nullptr)
+          out_.intrinsic("llvm.amdgcn.sched.barrier", {}, out_.i32(0));
       }
       state.sums.words = promotes ? added(out_, state.sums.words, sums.words) : sums.words;
       return flatten(state);
     };
-    return unflatten(out_.loop(work_.first_step, work_.end_step, out_.number(1), flatten(first),
-                               run_step))
-        .sums;
+    return unflatten(out_.repeat(work_.first_step, work_.end_step, flatten(first), run_step)).sums;
   }
 
   /// Each warp passes its sums through shared memory, a slab at a time. Lanes then hold long runs,

@@ -31,17 +31,32 @@ class Consumer {
   void emit() {
     ring_.each_tile(Cursor::first(out_).values(), [&](const Work& work, const Values& carried) {
       Cursor cursor = Cursor::from(out_, carried);
-      const Fragment sums{held_, multiply(work, cursor)};
-      const Position size{held_.tile.rows, writer_.slab_cols()};
-      for (int slab = 0; slab < writer_.slabs(); ++slab) {
-        writer_.write(part_of(sums, {0, slab * size.col}, size), work.place, out_.number(slab));
-      }
+      write({held_, multiply(work, cursor)}, work.place);
       return cursor.values();
     });
     writer_.drain();
   }
 
  private:
+  void write(const Fragment& sums, const Place& place) {
+    const Position size{held_.tile.rows, writer_.slab_cols()};
+    const auto slab = [&](int index) { return part_of(sums, {0, index * size.col}, size); };
+    if (!job_.problem.epilogue.is_long()) {
+      for (int i = 0; i < writer_.slabs(); ++i) writer_.write(slab(i), place, out_.number(i));
+      return;
+    }
+    out_.loop(out_.number(0), out_.number(writer_.slabs()), out_.number(1), {},
+              [&](Int index, const Values&) {
+                Fragment chosen = slab(0);
+                for (int i = 1; i < writer_.slabs(); ++i) {
+                  for (auto [word, other] : llvm::zip(chosen.words, slab(i).words))
+                    word = out_.select(index.is(i), other, word);
+                }
+                writer_.write(chosen, place, index);
+                return Values();
+              });
+  }
+
   Values multiply(const Work& work, Cursor& cursor) {
     const int count = held_.words();
     const bool promotes = job_.unit.loses_bits(form_);

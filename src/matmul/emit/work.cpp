@@ -20,14 +20,14 @@ Tiling::Tiling(Builder& out, const Problem& problem, const KernelLaunch& launch,
   const auto pieces = [&](Axis axis, int length) {
     const Number& size = problem.size[axis];
     is_ragged_[axis] = size.factor() < length || size.is(0);
-    // Nothing is launched for an empty result, but its kernel must not divide by zero.
-    if (size.is(0) && axis != Axis::k) return out.number(1);
+    if (size.is(0)) return out.number(1);
     return (size_of(out, problem, axis) + (length - 1)) / length;
   };
   down_ = pieces(Axis::m, rows_);
   across_ = pieces(Axis::n, cols_);
   batches_ = pieces(Axis::batch, 1);
   steps_ = pieces(Axis::k, depth);
+  steps_ = steps_.is(0).pick(out.number(1), steps_);
 }
 
 Work Tiling::work(Int index) const {

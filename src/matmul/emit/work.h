@@ -19,8 +19,8 @@ struct Place {
 
 /// A tile of the result, and the steps along k that go into it.
 struct Work {
-  Place place;  ///< with k at 0
-  Int first_step, end_step;
+  Place place;               ///< with k at 0
+  Int first_step, end_step;  ///< at least one, which is of zeros if k is 0
 };
 
 /// Numbers the tiles so that those which run at the same time share their factors in the L2 cache.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <climits>
 
 #include "matmul/plan/cost.h"
 #include "matmul/plan/resources.h"
@@ -133,35 +132,15 @@ class Search {
     const int rows = tried.m / tried.warps_m, cols = tried.n / tried.warps_n;
     const bool is_plain = unit_.in_registers == nullptr;
     const int run = widest_access / bytes_;
-    const Registers used = registers_of(tried);
     const int most_sums = unit_.is_nvidia() && !is_plain && !unit_.is_opaque() ? 128 : 64;
     return holds(is_power_of_two(tried.warps(), 1, 8), 3, "a block has 1, 2, 4 or 8 warps") &&
            holds(rows >= (is_plain ? std::max(16, wave / 8 * run) : 16) &&
                      cols >= (is_plain ? 8 * run : 16),
                  4, "a warp's share of the tile is smaller than one instruction's") &&
-           holds(used.sums <= most_sums && std::max(rows, cols) <= 64, 5,
+           holds(model_.sum_registers(tried) <= most_sums && std::max(rows, cols) <= 64, 5,
                  "a warp's share of the tile is too large for its registers") &&
-           holds(used.copies <= (used.sums > 64 ? 40 : 64), 6,
-                 "the block has too few threads to copy the tile");
-  }
-
-  struct Registers {
-    int sums, copies;
-  };
-
-  /// Of a thread of a staged block.
-  Registers registers_of(const Schedule& tried) const {
-    const int all = threads(unit_, tried);
-    Registers used{tried.m * tried.n * bits(problem_.sum) / 32 / all * (model_.promotes ? 2 : 1),
-                   0};
-    for (const View* factor : {&problem_.a, &problem_.b}) {
-      const int elements = tried.side(factor->rows) * tried.side(factor->cols);
-      const int run = std::min(problem_.run_length(*factor), unit_.turns(*factor) ? 4 : INT_MAX);
-      const int accesses = (elements / run + all - 1) / all;
-      // Each access keeps its data, or else an address.
-      used.copies += accesses * (model_.is_asynchronous ? 2 : std::max(2, run * bytes_ / 4));
-    }
-    return used;
+           holds(model_.registers(tried) <= (unit_.is_nvidia() ? 248 : 200), 6,
+                 "the block has too few threads to copy the tile without running out of registers");
   }
 
   void try_stages(Schedule& tried, std::initializer_list<int> stages) {
@@ -173,6 +152,8 @@ class Search {
       if (holds(tried.stages >= 2 && tried.stages <= most_stages, 8, "there are 2 to 12 stages") &&
           holds(!is_staged_ || model_.is_asynchronous || tried.stages == 2, 9,
                 "there are 2 stages where the factors pass through registers")) {
+        if (model_.blocks(tried) >= tried.processors)
+          return each(tried.splits, {1}, [&] { try_splits(tried); });
         each(tried.splits, {1, 2, 3, 4, 6, 8, 12, 16, 32, 64}, [&] { try_splits(tried); });
       }
     });

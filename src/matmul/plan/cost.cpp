@@ -24,7 +24,8 @@ CostModel::CostModel(const Problem& problem, const Unit& unit, Kind kind)
     : is_asynchronous(kind != Kind::staged || unit.copies_asynchronously(problem)),
       problem_(problem),
       unit_(unit),
-      machine_(machine_of(unit.target.chip)) {
+      machine_(machine_of(unit.target.chip)),
+      slices_held_(unit.widens_factors() ? 4 : 2) {
   const catalog::Form* form = kind == Kind::staged ? unit.in_registers : unit.from_shared(64);
   promotes = form != nullptr && unit.loses_bits(*form);
   products_per_cycle_ = form == nullptr || one_of(unit.types.a, Elem::f32, Elem::f64)
@@ -38,13 +39,38 @@ CostModel::CostModel(const Problem& problem, const Unit& unit, Kind kind)
   }
 }
 
+int CostModel::sum_registers(const Schedule& schedule) const {
+  return schedule.m * schedule.n * bits(problem_.sum) / 32 / threads(unit_, schedule) *
+         (promotes ? 2 : 1);
+}
+
+int CostModel::registers(const Schedule& schedule) const {
+  constexpr int for_the_rest = 24;
+  const int wave = unit_.target.wave, all = threads(unit_, schedule);
+  const int rows = schedule.m / schedule.warps_m, cols = schedule.n / schedule.warps_n;
+  // A lane has 16 bytes of each of its lines, or a share of 32 or 64.
+  const int slice = unit_.in_registers == nullptr
+                        ? 4 * (rows * 8 / wave + cols / 8)
+                        : (rows + cols) * (unit_.is_nvidia() && !unit_.is_opaque() ? 8 : 16) / wave;
+  int used = for_the_rest + sum_registers(schedule) + slices_held_ * slice;
+  for (const View* factor : {&problem_.a, &problem_.b}) {
+    const int elements = schedule.side(factor->rows) * schedule.side(factor->cols);
+    const int run =
+        std::min(problem_.run_length(*factor), unit_.turns(*factor) ? 4 : widest_access);
+    const bool keeps_address =
+        !factor->stride[factor->outer()].is_known() || run * factor->element_bytes() < 4;
+    const int each = (is_asynchronous ? 1 : (run * factor->element_bytes() + 3) / 4) +
+                     (keeps_address ? (is_asynchronous ? 2 : 3) : 0);
+    used += (elements / run + all - 1) / all * each;
+  }
+  return used;
+}
+
 int CostModel::resident_blocks(const Schedule& schedule, int shared_bytes) const {
   if (schedule.kind != Kind::staged) return 1;
-  const int all = threads(unit_, schedule);
-  const int sums = schedule.m * schedule.n * bits(problem_.sum) / 32 / all;
-  const int registers = std::min(256, (promotes ? 3 : 2) * sums + (is_asynchronous ? 32 : 64));
+  const int file = unit_.is_nvidia() ? 65536 : 131072;
   return std::max(1, std::min({most_shared_bytes(unit_.target.chip) / shared_bytes,
-                               (unit_.is_nvidia() ? 65536 : 131072) / (registers * all), 8}));
+                               file / (registers(schedule) * threads(unit_, schedule)), 8}));
 }
 
 double CostModel::cycles_per_step(const Schedule& schedule, double blocks_at_once) const {
@@ -70,11 +96,14 @@ double CostModel::cycles_per_step(const Schedule& schedule, double blocks_at_onc
          barrier_latency / blocks_at_once;
 }
 
+double CostModel::blocks(const Schedule& schedule) const {
+  return size_[Axis::batch] * std::ceil(size_[Axis::m] / (schedule.m * schedule.cluster)) *
+         schedule.cluster * std::ceil(size_[Axis::n] / schedule.n);
+}
+
 double CostModel::cycles(const Schedule& schedule, int shared_bytes) const {
   using enum Axis;
-  const double blocks = size_[batch] * std::ceil(size_[m] / (schedule.m * schedule.cluster)) *
-                        schedule.cluster * std::ceil(size_[n] / schedule.n) * schedule.splits;
-  const double turns = std::ceil(blocks / schedule.processors);
+  const double turns = std::ceil(blocks(schedule) * schedule.splits / schedule.processors);
   const double at_once = std::min<double>(turns, resident_blocks(schedule, shared_bytes));
   const double steps = std::ceil(std::ceil(size_[k] / schedule.k) / schedule.splits);
 

@@ -10,6 +10,12 @@ class CostModel {
  public:
   CostModel(const Problem& problem, const Unit& unit, Kind kind);
 
+  /// Of a thread of a staged block. The second is an estimate, fitted to where assemblers spill.
+  int sum_registers(const Schedule& schedule) const;
+  int registers(const Schedule& schedule) const;
+
+  /// For each part of k.
+  double blocks(const Schedule& schedule) const;
   double cycles(const Schedule& schedule, int shared_bytes) const;
 
   bool promotes;         ///< see `Unit::loses_bits`
@@ -22,6 +28,7 @@ class CostModel {
   const Problem& problem_;
   const Unit& unit_;
   Machine machine_;
+  int slices_held_;
   ByAxis<double> size_;
   double products_per_cycle_;
 };

@@ -29,6 +29,12 @@ Unit::Unit(const Problem& problem, const Target& chosen, std::string_view only, 
   }
   has_ldmatrix = in_registers != nullptr && !is_opaque() &&
                  !catalog::select({.target = target, .family = "ldmatrix"}).empty();
+  if (!family.empty() || info(target.chip).features == Features::portable) return;
+  from_shared_ = catalog::best_first(catalog::select({.target = target, .product = types}));
+  std::erase_if(from_shared_, [](const Form* form) {
+    return form->meaning != Meaning::async_matmul &&
+           (form->arithmetic.cta_group > 1 || form->find("idle_lanes") == nullptr);
+  });
 }
 
 bool Unit::is_opaque() const {
@@ -36,19 +42,22 @@ bool Unit::is_opaque() const {
 }
 
 const Form* Unit::from_shared(int n) const {
-  if (!family.empty()) return nullptr;
-  for (const Form* form : catalog::best_first(
-           catalog::select({.target = target, .product = types, .shape = {.n = n}}))) {
-    const bool is_plain = form->arithmetic.cta_group == 1 && form->find("idle_lanes") != nullptr;
-    if (form->meaning == Meaning::async_matmul || is_plain) return form;
-  }
-  return nullptr;
+  const auto found = std::ranges::find_if(from_shared_, [&](const Form* form) {
+    return std::ranges::count(form->shapes(), n, &catalog::Shape::n) > 0;
+  });
+  return found == from_shared_.end() ? nullptr : *found;
 }
 
 bool Unit::loses_bits(const Form& form) const {
   const catalog::Numerics rule = catalog::numerics(form, target.chip, types.a, types.b, types.d);
   return rule.summation == catalog::Summation::fused &&
          rule.fraction_bits < info(Elem::f32).fraction_bits;
+}
+
+bool Unit::widens_factors() const {
+  return in_registers != nullptr &&
+         catalog::numerics(*in_registers, target.chip, types.a, types.b, types.d).summation ==
+             catalog::Summation::fused_halves;
 }
 
 bool Unit::turns(const View& factor) const {

@@ -35,6 +35,9 @@ class Unit {
   /// zero, and is added to the rest in f32.
   bool loses_bits(const catalog::Form& form) const;
 
+  /// Whether ptxas multiplies the 8-bit floats as f16, in twice the registers.
+  bool widens_factors() const;
+
   // How the staged schedule holds a factor in shared memory.
 
   /// Whether its lines must be made to run along k, since no load could turn them.
@@ -43,6 +46,9 @@ class Unit {
   int padding(const View& factor) const;
   /// Whether cp.async can copy both factors. If not, they pass through registers.
   bool copies_asynchronously(const Problem& problem) const;
+
+ private:
+  std::vector<const catalog::Form*> from_shared_;
 };
 
 /// Why TMA cannot move a matrix that is called `name`, if it cannot.

@@ -255,7 +255,11 @@ class Reader {
     return static_cast<int>(epilogue().steps.size()) - 1;
   }
   int add_op(Operation* op, std::vector<int> operands) {
-    return add_step({.kind = Step::Kind::op, .op = op, .operands = std::move(operands)});
+    return add_step({.kind = Step::Kind::op,
+                     .op = op,
+                     .operands = std::move(operands),
+                     .name = op->getName().getStringRef(),
+                     .type = tile::format_of(op->getResult(0).getType())});
   }
   void count_work(mlir::Location where) {
     if (++work_ > most_steps) reject(where, "an epilogue has at most {} operations", most_steps);
@@ -272,7 +276,9 @@ class Reader {
   int compute_element(const Contents& contents, const Indices& indices) {
     if (contents.parameter >= 0) {
       epilogue().inputs.push_back(view_of(contents.parameter, indices));
-      return add_step({Step::Kind::input, static_cast<int>(epilogue().inputs.size()) - 1});
+      return add_step({.kind = Step::Kind::input,
+                       .which = static_cast<int>(epilogue().inputs.size()) - 1,
+                       .type = epilogue().inputs.back().element});
     }
     measure(contents.shaped, indices);
     LinalgOp op = contents.op;
@@ -315,7 +321,9 @@ class Reader {
     LinalgOp owner = frame.contents->op;
     if (const auto argument = dyn_cast<BlockArgument>(value)) {
       if (argument.getOwner() != owner.getBlock()) {
-        return add_step({Step::Kind::scalar, parameters_[argument.getArgNumber()].second});
+        return add_step({.kind = Step::Kind::scalar,
+                         .which = parameters_[argument.getArgNumber()].second,
+                         .type = tile::format_of(value.getType())});
       }
       OpOperand* operand = owner.getMatchingOpOperand(argument);
       const Contents* held = frame.contents->operands[operand->getOperandNumber()];
@@ -366,7 +374,7 @@ class Reader {
     };
     builder.getContext()->loadDialect<arith::ArithDialect>();
 
-    int sum = add_step({Step::Kind::sum});
+    int sum = add_step({.kind = Step::Kind::sum, .type = problem().sum});
     if (int start = element(*contents.operands[2], indices); !is_zero(start)) {
       if (own != wide) start = apply(is_integer ? "arith.extsi" : "arith.extf", wide, {start});
       sum = apply(is_integer ? "arith.addi" : "arith.addf", wide, {sum, start});

@@ -22,10 +22,10 @@ constexpr NumberType i32{"i32", "i32", 32, false};
 constexpr auto number_types = std::to_array<NumberType>({
     f16,
     {"bf16", "bf16", 16},
-    {"e4m3", "f8E4M3FN", 8, true, false},
-    {"e5m2", "f8E5M2", 8, true, false},
-    {"e4m3fnuz", "f8E4M3FNUZ", 8, true, false},
-    {"e5m2fnuz", "f8E5M2FNUZ", 8, true, false},
+    {"e4m3", "f8E4M3FN", 8},
+    {"e5m2", "f8E5M2", 8},
+    {"e4m3fnuz", "f8E4M3FNUZ", 8},
+    {"e5m2fnuz", "f8E5M2FNUZ", 8},
     {"i8", "i8", 8, true, false},
     {"u8", "i8", 8, true, false},
     i32,
@@ -102,13 +102,15 @@ class Body {
   int count_ = 0;
 };
 
+NumberType bias_type(NumberType result) { return result.bits == 8 ? f16 : result; }
+
 std::string body_of(const Matmul& matmul, NumberType sum, NumberType result) {
   const bool needs_floats = matmul.scale || matmul.activation == "gelu" || !result.is_integer();
   const NumberType working = sum.is_integer() && needs_floats ? f32 : sum;
   Body body(working);
   std::string x = body.converted("%sum", sum, working);
   if (matmul.scale) x = body.multiply(x, "%scale");
-  if (matmul.bias) x = body.add(x, body.converted("%b", result, working));
+  if (matmul.bias) x = body.add(x, body.converted("%b", bias_type(result), working));
   if (matmul.accumulate) x = body.add(x, body.converted("%old", result, working));
   if (matmul.activation == "relu") x = body.relu(x);
   if (matmul.activation == "gelu") x = body.gelu(x);
@@ -140,7 +142,7 @@ std::string text_of(const Matmul& matmul) {
   const std::string a = memref(m, k, matmul.transpose_a, input);
   const std::string b = memref(k, n, matmul.transpose_b, input);
   const std::string d = memref(m, n, false, result), sums = memref(m, n, false, sum);
-  const std::string bias = formatted("memref<{}x{}>", n, result.mlir);
+  const std::string bias = formatted("memref<{}x{}>", n, bias_type(result).mlir);
   const std::string_view lead = is_batched ? "b, " : "";
   const auto map = [&](std::string_view loops, std::string_view indices) {
     return formatted("affine_map<({0}{1}) -> ({0}{2})>", lead, loops, indices);
@@ -177,7 +179,7 @@ std::string text_of(const Matmul& matmul) {
       "    ins({}) outs(%D : {}) {{\n",
       matmul.bias ? formatted("%sums, %bias : {}, {}", sums, bias) : "%sums : " + sums, d);
   text += formatted("  ^bb0(%sum: {}, {}%old: {}):\n", sum.mlir,
-                    matmul.bias ? formatted("%b: {}, ", result.mlir) : "", result.mlir);
+                    matmul.bias ? formatted("%b: {}, ", bias_type(result).mlir) : "", result.mlir);
   return formatted("{}{}  }}\n  memref.dealloc %sums : {}\n  return\n}}\n", text,
                    body_of(matmul, sum, result), sums);
 }
