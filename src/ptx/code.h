@@ -97,6 +97,13 @@ class Code {
   Code& operator<<(const Address& address);
   Code& operator<<(List list);
   Code& operator<<(Label label);
+  /// Says that `write` writes just one instruction, whose results may then overwrite its inputs.
+  template <class Write>
+  void as_one_instruction(Write&& write) {
+    const Listing::Line line = begin_line();
+    write();
+    end_line(line, true);
+  }
 
   /// The operand as an instruction can take it: a number, or a register of its own width.
   Operand plain(Operand operand) {

@@ -48,9 +48,10 @@ Parts compute(Translator& t, const Operation& operation, Elem format, Lanes oper
                                        : format == bf16 ? operation.bf16_since
                                                         : 0);
   const size_t count = operands.begin()->size();
-  const bool has_pairs = count > 1 && (size == 16 ? is_native
-                                                  : format == f32 && operation.takes_f32_pairs() &&
-                                                        t.unit.use(since(Chip::sm_100)));
+  const bool has_pairs =
+      count > 1 && (size == 16 ? is_native
+                               : format == f32 && operation.takes_f32_pairs() &&
+                                     t.unit.options.f32_pairs && t.unit.use(since(Chip::sm_100)));
   const std::span<Operand> result = t.allocate(count);
   for (size_t i = 0; i < count; ++i) {
     const bool is_pair = has_pairs && i + 1 < count;

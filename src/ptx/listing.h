@@ -15,7 +15,7 @@ struct Listing {
     uint32_t is_shown : 1;
   };
 
-  /// An instruction that may be left out. One that computes names its result first.
+  /// One instruction. If it may be left out, it names its result first.
   struct Line {
     uint32_t begin, end;  ///< in the text
     uint32_t first_position, end_position;

@@ -66,7 +66,7 @@ class MatrixCall {
       for (size_t i = 0; i < registers.size(); ++i) t_.code.copy(result[i], registers[i]);
       registers.assign(result.begin(), result.end());
     }
-    print();
+    t_.code.as_one_instruction([&] { print(); });
     return t_.from_words(call_.getType(), result);
   }
 

@@ -31,6 +31,7 @@ struct Options {
   std::optional<bool> exact_square_root;
   bool approximate_log2 = false;  ///< allows `llvm.log2`, which PTX can only approximate
   bool short_pointers = false;    ///< shared, const and local pointers have 32 bits
+  bool f32_pairs = true;          ///< vectors use `.f32x2` where the chip has it
   bool relaxed_updates = false;   ///< `atomicrmw` loses its ordering and scope, as it does in llc
   /// What `__nvvm_reflect` answers, besides `__CUDA_ARCH` and `__CUDA_FTZ`.
   std::vector<std::pair<std::string, int>> reflections;

@@ -186,6 +186,7 @@ def test_floats_go_in_pairs_from_sm_100(tmp_path):
     assert list(run(text, tmp_path, np.float32([1, 2, 3, 4]), chip="sm_100")[0]) == [2, 6, 12, 4]
     assert translated(text, chip="sm_100").count("mul.rn.f32x2") == 1
     assert "f32x2" not in translated(text, chip="sm_90")
+    assert "f32x2" not in translated(text, "-nvptx-no-f32x2", chip="sm_100")
 
 
 def test_shared_addresses_have_32_bits():
@@ -222,6 +223,22 @@ def test_a_tied_accumulator_is_not_moved_inside_its_loop():
     loop = re.search(r"BB1:(.*) bra ", translated(text), re.S)[1]
     assert "accumulate" in loop
     assert "mov" not in loop
+
+
+def test_a_matrix_product_accumulates_in_place():
+    text = kernel(
+        """entry: br label %loop
+        loop: %sum = phi {double, double} [zeroinitializer, %entry], [%next, %loop]
+        %c0 = extractvalue {double, double} %sum, 0
+        %c1 = extractvalue {double, double} %sum, 1
+        %x = load volatile double, ptr %p
+        %next = call {double, double} @llvm.nvvm.mma.m8n8k4.row.col.f64(double %x, double %x,
+                                                                        double %c0, double %c1)
+        %again = fcmp olt double %x, 1.0
+        br i1 %again, label %loop, label %end
+        end: store {double, double} %next, ptr %p"""
+    )
+    assert re.search(r"mma\S+ (\{.*?\}), .*, \1;", translated(text))
 
 
 def test_code_for_other_chips_is_never_translated(tmp_path):

@@ -91,6 +91,8 @@ constexpr Flag flags[] = {
    [](Parse& p, Text v) { p.options.approximate_log2 = is_on(v); }},
   {"nvptx-short-ptr", "", "shared, const and local pointers have 32 bits",
    [](Parse& p, Text v) { p.options.short_pointers = is_on(v); }},
+  {"nvptx-no-f32x2", "", "vectors of f32 are computed lane by lane, even from sm_100",
+   [](Parse& p, Text v) { p.options.f32_pairs = !is_on(v); }},
   {"relaxed-atomicrmw", "", "drops the ordering and scope of atomicrmw, as llc does",
    [](Parse& p, Text v) { p.options.relaxed_updates = is_on(v); }},
   {"denormal-fp-math", denormal_modes, "for functions that do not say",
@@ -109,7 +111,7 @@ constexpr Text without_effect[] = {
   "asm-verbose", "disable-cgp", "disable-lsr", "disable-nvptx-ir-peephole",
   "disable-nvptx-load-store-vectorizer", "disable-post-ra", "disable-verify", "enable-misched",
   "enable-no-infs-fp-math", "enable-no-nans-fp-math", "enable-no-signed-zeros-fp-math",
-  "enable-no-trapping-fp-math", "frame-pointer", "nvptx-mad-wide-opt", "nvptx-no-f32x2", "nvptx-sched4reg",
+  "enable-no-trapping-fp-math", "frame-pointer", "nvptx-mad-wide-opt", "nvptx-sched4reg",
   "relocation-model", "verify-machineinstrs",
 };
 // clang-format on
