@@ -13,6 +13,8 @@ from sim.matrices import FLOATS, encode, packed, width
 
 BLOCKS, SHARE = 4, 65536  # each block has a share of every pool
 TENSOR_COLUMNS = {"d": 0, "p": 0, "a": 256, "meta": 320, "scale_a": 352, "scale_b": 384}
+# Of matrix descriptors: the leading and stride offsets, and a swizzle of 128 bytes.
+PLAIN, SWIZZLED, TCGEN05_VERSION = 8 << 16 | 32 << 32, 128 << 16 | 64 << 32 | 1 << 62, 1 << 46
 TYPE_CODES = {"f32": 1, "bf16": 1, "s8": 1, "e5m2": 1, "s32": 2, "tf32": 2}
 
 
@@ -42,6 +44,8 @@ def zeros(size):
 
 
 class Kernel:
+    """`variant` picks among the row's syntaxes, constants, types and swizzles."""
+
     def __init__(self, row, variant):
         self.row, self.variant = row, variant
         self.threads = 128 if row["family"] in ("wgmma", "tcgen05") else 32
@@ -107,11 +111,9 @@ class Kernel:
         self.shared_bytes += size
 
     def descriptor(self, one):
-        is_tensor = self.row["family"] == "tcgen05"
         self.tile(self.source_for(one), 32768 if one["name"] == "b_desc" else 16384)
-        fields = (
-            128 << 16 | 64 << 32 | 1 << 62 if self.variant % 3 == 0 else 8 << 16 | 32 << 32
-        ) | is_tensor << 46
+        fields = SWIZZLED if self.variant % 3 == 0 else PLAIN
+        fields |= TCGEN05_VERSION * (self.row["family"] == "tcgen05")
         name = f"%{one['name']}"
         self.before.append(f""".reg .b64 {name}; cvta.to.shared.u64 {name}, %tile;
             bfe.u64 {name}, {name}, 4, 14; or.b64 {name}, {name}, {fields};""")

@@ -341,9 +341,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   Words words;
   for (const size_t size : parameter_sizes())
     words.add({static_cast<const char*>(*parameters++), size});
-  // NOLINTNEXTLINE(bugprone-command-processor)
-  state().has_failed =
-      ptx_has("MOCK_FAILS") || std::system((command + words.text + " 2>/dev/null").c_str()) != 0;
+  command += words.text + " 2>/dev/null";
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
+  state().has_failed = status != 0 || ptx_has("MOCK_FAILS");
   for (const auto& [array, path] : words.saved) {
     std::ifstream(path).seekg(header_bytes).read(array->bytes.data(), std::ssize(array->bytes));
   }

@@ -109,14 +109,19 @@ TEST(Multiply, EqualsThePlainRuleWithEveryWidthOfVector) {
       const Product product = product_of(form, chip);
       for (const int exponent : {0, 7, -7, -12, 50, -50, -62}) {
         const bool is_wild = random() % 4 == 0;
-        const Words a = random_words(random, product.k * panel_rows, product.a, is_wild, exponent);
+        Words a = random_words(random, product.k * panel_rows, product.a, is_wild, exponent);
         const Words b = random_words(random, product.k * product.n, product.b, is_wild, exponent);
         Words c = random_words(random, product.n * panel_rows, product.c, is_wild, 2 * exponent);
         const Words scale_a =
             random_words(random, product.k, product.scale_a, is_wild, exponent / 2);
         const Words scale_b = random_words(random, product.k, product.scale_b, is_wild, 0);
+        Words stored(a.size(), 1);
+        for (size_t i = 0; form.arithmetic.sparse && i < a.size(); ++i) {
+          if (random() % 2 == 0) a[i] = stored[i] = 0;
+        }
         const auto panels = [&](Words& sums) {
-          return Panels{a.data(), b.data(), sums.data(), nullptr, scale_a.data(), scale_b.data()};
+          return Panels{a.data(),      b.data(),       sums.data(),
+                        stored.data(), scale_a.data(), scale_b.data()};
         };
         Words expected = c;
         for (int i = 0; i < product.n * panel_rows; ++i) {

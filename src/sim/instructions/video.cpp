@@ -15,23 +15,21 @@ int64_t field_of(uint64_t word, int index, int bits, bool has_sign) {
                   : static_cast<int64_t>(on_top >> (64 - bits));
 }
 
-/// An operand such as %r1.b20, which names its bytes 2 and 0.
+/// What an operand such as %r1.b20 names: its bytes 2 and 0.
 struct Selection {
-  Operand whole;
   int bits;
   Few<uint8_t, 4> fields;  ///< lowest first
 };
 
 /// Without a suffix, that is `count` fields from `first` on.
 Selection selection(Instruction& in, size_t index, int count, int first) {
-  Selection found{in.operand(index), 32 / count};
-  const std::string_view name = found.whole.name;
+  Selection found{32 / count};
+  const std::string_view name = in.operand(index).name;
   const size_t dot = name.find('.');
-  if (dot == name.npos || in.find(found.whole) != nullptr) {
+  if (dot == name.npos || in.find(in.operand(index)) != nullptr) {
     for (int i = 0; i < count; ++i) found.fields.push_back(first + i);
     return found;
   }
-  found.whole.name = name.substr(0, dot);
   found.bits = name[dot + 1] == 'b' ? 8 : 16;
   const std::string_view digits = name.substr(dot + 2);
   const int limit = (count > 1 && index > 0 ? 64 : 32) / found.bits;
@@ -39,11 +37,17 @@ Selection selection(Instruction& in, size_t index, int count, int first) {
   if (!one_of(name[dot + 1], 'b', 'h') || (count > 1 && found.bits * count != 32) ||
       digits.empty() || std::ssize(digits) > count || (index > 0 && std::ssize(digits) < count) ||
       !std::ranges::all_of(digits, is_field)) {
-    in.reject(found.whole.at, formatted("{:.60} does not select fields for {}", name, in.name));
+    in.reject(in.operand(index).at,
+              formatted("{:.60} does not select fields for {}", name, in.name));
   }
-  for (auto digit = digits.rbegin(); digit != digits.rend(); ++digit)
-    found.fields.push_back(*digit - '0');
+  for (size_t i = digits.size(); i-- > 0;) found.fields.push_back(digits[i] - '0');
   return found;
+}
+
+Operand without_selection(Instruction& in, size_t index) {
+  Operand whole = in.operand(index);
+  if (in.find(whole) == nullptr) whole.name = whole.name.substr(0, whole.name.find('.'));
+  return whole;
 }
 
 /// `name` is the instruction's without its "v" and its count, or a comparison.
@@ -90,8 +94,9 @@ void decode_video(Instruction& in) {
     return c;
   };
   const bool has_c = count > 1 || d.bits < 32 || !second.empty();
-  in.assign(d.whole, b32,
-            in.build.map_each(compute, in.source(a.whole, b32), in.source(b.whole, b32),
+  in.assign(without_selection(in, 0), b32,
+            in.build.map_each(compute, in.source(without_selection(in, 1), b32),
+                              in.source(without_selection(in, 2), b32),
                               has_c ? in.source(3, b32) : in.build.constant(0)));
 }
 
