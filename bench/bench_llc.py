@@ -13,6 +13,8 @@ from corpus import CUDA, HELD_OUT, KERNELS, Kernel
 from extremes import EXTREMES, LARGEST
 from timing import WARPMAT_LLC, Command, milliseconds, print_table
 
+REPEATS = 4
+
 
 @dataclass
 class Assembled:
@@ -52,19 +54,14 @@ def stage_milliseconds(reports: list[str], stage: str) -> float:
 
 def measure(kernel: Kernel, folder: Path) -> dict[str, tuple[float, float]]:
     """Each figure, for us and for llc."""
-    source, empty = kernel.build(), folder / "empty.ll"
-    files = folder / "ours.ptx", folder / "llc.ptx"
-    empty.touch()
+    source, files = kernel.build(), [folder / "ours.ptx", folder / "llc.ptx"]
     ours: Command = [WARPMAT_LLC, *kernel.flags, source, "-o", files[0]]
     llc: Command = ["llc-22", *kernel.flags, source, "-o", files[1]]
-    starting: Command = ["llc-22", *kernel.flags, empty, "-o", folder / "empty.ptx"]
-    # opt reads and verifies as llc does, and does no more.
-    opt: Command = ["opt-22", "-disable-output", kernel.flags[0]]
-    our_time, llc_time, llc_start, opt_time, opt_start = milliseconds(
-        ours, llc, starting, [*opt, source], [*opt, empty], rounds=2, runs=3
-    )
-    llc_translation = llc_time - llc_start - (opt_time - opt_start)
+    our_time, llc_time = milliseconds(ours, llc, rounds=2, runs=3)
     reports = [run([*ours, "-time-passes"]) for _ in range(9)]
+    # llc can do its work several times in one process. Each time it reads the file, as we do.
+    (repeated,) = milliseconds([*llc, f"-time-compilations={1 + REPEATS}"], rounds=1, runs=3)
+    llc_translation = (repeated - llc_time) / REPEATS - stage_milliseconds(reports, "read")
     our_code, llc_code = (assemble(file, kernel.chip) for file in files)
     return {
         "IR to PTX, ms": (stage_milliseconds(reports, "translate"), llc_translation),

@@ -109,4 +109,6 @@ def test_random_program(kind, seed, tmp_path):
 )
 @pytest.mark.parametrize("kind", PASSES)
 def test_many_random_programs(kind, seed, tmp_path):
+    if kind is Program and seed in (1647, 1760):
+        pytest.skip("x86's back end miscompiles a vector of i3 or i1 in it")
     check(kind, seed, tmp_path, assembles=seed % 25 == 0)
