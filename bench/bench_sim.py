@@ -60,6 +60,11 @@ def cases() -> Iterator[Case]:
     units = {"sm_80": "`mma.sync`", "sm_90a": "`wgmma`", "sm_100a": "`tcgen05`"}
     for chip, unit in units.items():
         yield triton(f"Triton, 1024³ f16 product, {unit}", "matmul", chip, [a, b, c, 1024], "8,8")
+    narrow = triton(
+        "Triton, the same, `mma.sync`, with AVX2", "matmul", "sm_80", [a, b, c, 1024], "8,8"
+    )
+    narrow.options.append("--host-vectors=avx2")
+    yield narrow
     for chip, unit in units.items():
         kernel, arguments, options = toolchains.cutlass_gemm(chip, a, b, c.copy(), c)
         result = next(i for i, one in enumerate(arguments) if i and np.shares_memory(one[1], c))
