@@ -140,7 +140,8 @@ def growth(folder: Path) -> None:
         kernels = [saved(folder / f"{n}.mlir", make(n)) for n in (count, 10 * count)]
         usual, tenfold = milliseconds(*(ours(k, "sm_80") for k in kernels), rounds=1, runs=5)
         rows.append([name, str(count), f"{usual:.0f}", f"{tenfold:.0f}", f"{tenfold / usual:.1f}x"])
-    print_table("Ten times the size, in ms", ["Input", "N", "N", "10 N", "Ratio"], rows)
+    header = ["Input", "N", "Time for N", "For 10 N", "Ratio"]
+    print_table("Ten times the size, in ms", header, rows)
 
 
 def main() -> None:
