@@ -1,7 +1,16 @@
 cmake_minimum_required(VERSION 3.25)
-project(warpmat VERSION 0.1.0 LANGUAGES C CXX)
+
+# Unless another is asked for, the compiler is the one that comes with Debian's LLVM 22.
+find_program(WARPMAT_CLANG clang++-22)
+if(WARPMAT_CLANG AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_CXX_COMPILER ${WARPMAT_CLANG})
+endif()
+
+project(warpmat VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A compiler, catalogue and simulator for the matrix units of GPUs")
 
 option(WARPMAT_TESTS "Build the tests" OFF)
+option(WARPMAT_PYTHON "Build the Python module" OFF)
 option(WARPMAT_LLVM "Build all; or else only what runs PTX, which needs no library but fmt" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -28,6 +37,10 @@ include(cmake/StaticLLVM.cmake)
 
 warpmat_add_subdirectories(src)
 warpmat_add_subdirectories(tools)
+if(WARPMAT_PYTHON)
+  add_subdirectory(python)
+endif()
+include(cmake/Packages.cmake)
 if(WARPMAT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,7 +1,7 @@
 # LLVM and MLIR as static libraries. `warpmat_llvm` carries the headers and LLVM's core; a part
 # names the further components that it needs (LLVMScalarOpts, MLIRGPUDialect) beside it.
 set(ZLIB_USE_STATIC_LIBS ON)
-find_package(LLVM 22.1 REQUIRED CONFIG)
+find_package(LLVM 22.1 REQUIRED CONFIG PATHS /usr/lib/llvm-22)
 find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_DIR}/../mlir)
 
 function(warpmat_filter_links target unwanted)

@@ -14,7 +14,7 @@ foreach(part IN LISTS parts)
     add_executable(${part}_test ${sources})
     set_target_properties(${part}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY
                                                   ${CMAKE_CURRENT_BINARY_DIR})
-    target_link_libraries(${part}_test PRIVATE warpmat_${part} GTest::gtest_main)
+    target_link_libraries(${part}_test PRIVATE warpmat_${part} GTest::gmock_main)
     target_compile_definitions(${part}_test PRIVATE WARPMAT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     add_test(NAME ${part}.unit COMMAND ${part}_test --gtest_brief=1)
   endif()

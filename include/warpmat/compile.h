@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,11 @@ enum class Emit {
   hsaco,  ///< a code object that AMD's runtime loads
 };
 
+/// In the order of `Emit`.
+inline constexpr auto stage_names = std::to_array<std::string_view>(
+    {"", "nvvm", "llvm", "ptx", "cubin", "rocdl", "amdgcn", "hsaco"});
+Result<Emit> stage_named(std::string_view name);
+
 struct CompileOptions {
   std::string target;  ///< "sm_90a" and the like
   std::string ptx;     ///< "8.7"; if empty, the lowest version that serves
@@ -31,6 +37,10 @@ struct CompileOptions {
   /// For a whole product: any of the parts of a `Variant::schedule`. The cost model picks the rest.
   std::string schedule;
   bool tf32 = false;  ///< lets a whole product of f32 keep only 10 bits of each factor's fraction
+  /// For NVIDIA: whether any multiplication and addition may become an fma, as in nvcc and Triton.
+  bool fuses = false;
+  /// For NVIDIA and LLVM IR: whether its pointers to shared, const and local memory have 32 bits.
+  bool short_pointers = false;
   /// Leaves the memory of the compile to the system, for a program that is about to end.
   bool leaks = false;
 };

@@ -1,5 +1,7 @@
 #include "amdgpu/amdgpu.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Path.h>
@@ -26,13 +28,27 @@ class TemporaryFile {
   llvm::FileRemover remover_;
 };
 
-/// Runs a program from `folder` or the PATH. If it fails, returns the first line of its complaint.
-std::optional<std::string> run(llvm::StringRef folder, llvm::ArrayRef<llvm::StringRef> command) {
-  auto program = llvm::sys::findProgramByName(command.front(), folder);
+/// Of the shared library that this code is in, or else of the program.
+std::string own_folder() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&own_folder), &symbol, reinterpret_cast<void**>(&object),
+          RTLD_DL_LINKMAP);
+  llvm::SmallString<128> path;
+  // The program itself has no name there.
+  std::ignore =
+      llvm::sys::fs::real_path(*object->l_name != '\0' ? object->l_name : "/proc/self/exe", path);
+  return llvm::sys::path::parent_path(path).str();
+}
+
+/// Runs a program from `folders` or the PATH. If it fails, returns the first line of its complaint.
+std::optional<std::string> run(llvm::ArrayRef<llvm::StringRef> folders,
+                               llvm::ArrayRef<llvm::StringRef> command) {
+  auto program = llvm::sys::findProgramByName(command.front(), folders);
   if (!program) program = llvm::sys::findProgramByName(command.front());
   if (!program) {
     fail({}, "AMD code needs the program {}, in {} or on the PATH", command.front().str(),
-         folder.str());
+         folders.back().str());
   }
   const TemporaryFile complaints;
   std::string failure;
@@ -78,18 +94,18 @@ std::string generate(const llvm::Module& module, const Target& target, Output ou
   write_file(input.path(), text);
 
   const Location file{module.getModuleIdentifier()};
-  const std::string self = llvm::sys::fs::getMainExecutable(nullptr, nullptr);
+  const std::string here = own_folder(), programs = here + "/" WARPMAT_LIBRARY_TO_PROGRAMS;
   const bool is_text = output == Output::assembly;
-  if (const auto why = run(llvm::sys::path::parent_path(self),
-                           {"warpmat-amdgpu", name_of(target.chip), is_text ? "text" : "object",
-                            input.path(), code.path()})) {
+  if (const auto why =
+          run({here, programs}, {"warpmat-amdgpu", name_of(target.chip),
+                                 is_text ? "text" : "object", input.path(), code.path()})) {
     fail(file, "LLVM cannot compile this for {}: {}", target.chip, *why);
   }
   if (is_text) return read_file(code.path());
 
   const TemporaryFile linked;
-  if (const auto why = run(WARPMAT_LLVM_TOOLS, {"ld.lld", "-shared", "--no-undefined", code.path(),
-                                                "-o", linked.path()})) {
+  if (const auto why = run({WARPMAT_LLVM_TOOLS}, {"ld.lld", "-shared", "--no-undefined",
+                                                  code.path(), "-o", linked.path()})) {
     fail(file, "cannot link the code object: {}", *why);
   }
   return read_file(linked.path());

@@ -24,9 +24,9 @@ enum class Output : uint8_t { assembly, code_object };
 
 /// Runs LLVM's back end, and lld for a code object, on a module that has been retargeted.
 ///
-/// The back end is the program `warpmat-amdgpu`, beside the running one or on the PATH. Linked in,
-/// its static initialisers would slow every start, and it ends the process when it meets code that
-/// it cannot compile.
+/// The back end is the program `warpmat-amdgpu`, installed with this code or on the PATH. Linked
+/// in, its static initialisers would slow every start, and it ends the process when it meets code
+/// that it cannot compile.
 std::string generate(const llvm::Module& module, const Target& target, Output output);
 
 }  // namespace warpmat::amdgpu

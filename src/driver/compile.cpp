@@ -36,9 +36,13 @@ std::string generate(driver::Input& input, const Source& source, const CompileOp
     return text;
   }
   if (vendor_of(input.target.chip) == Vendor::nvidia) {
-    std::string ptx = driver::to_ptx(*input.module, input.target);
-    if (options.emit == Emit::cubin) return driver::to_cubin(ptx, input.target.chip, source.name);
-    return ptx;
+    std::string text = driver::to_ptx(
+        *input.module, {.target = input.target,
+                        .contraction = options.fuses ? ptx::Contraction::everywhere
+                                                     : ptx::Contraction::where_flagged,
+                        .short_pointers = options.short_pointers && !driver::is_mlir(source)});
+    if (options.emit == Emit::cubin) return driver::to_cubin(text, input.target.chip, source.name);
+    return text;
   }
   return amdgpu::generate(
       *input.module, input.target,
@@ -58,6 +62,17 @@ Result<Compiled> compile_once(const Source& source, const CompileOptions& option
 }
 
 }  // namespace
+
+Result<Emit> stage_named(std::string_view name) {
+  return attempt([&] {
+    const auto* found = std::ranges::find(stage_names, lower_case(name));
+    if (found == stage_names.end()) {
+      refuse("a stage is one of {}, not '{}'", fmt::join(std::span(stage_names).subspan(1), ", "),
+             name);
+    }
+    return static_cast<Emit>(found - stage_names.begin());
+  });
+}
 
 Result<Compiled> compile(const Source& source, const CompileOptions& options) {
   Result<Compiled> compiled = compile_once(source, options, Lines::drop);

@@ -97,7 +97,7 @@ Input::Input(const Source& source, const CompileOptions& options, Lines lines)
     module = std::move(translation.module);
     kernels = std::move(translation.kernels);
   } else {
-    module = read_llvm(source, context, target);
+    module = read_llvm(source, context, target, {.short_pointers = options.short_pointers});
     kernels = kernels_in(*module);
   }
   if (products.empty() && (options.tf32 || !options.schedule.empty())) {

@@ -4,6 +4,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstring>
+#include <memory>
 #include <mutex>
 
 #include <llvm/Support/ErrorHandling.h>
@@ -14,64 +15,80 @@ namespace warpmat::driver {
 namespace {
 
 constexpr std::array signals{SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL, SIGTRAP};
+constexpr size_t spare_stack_bytes = 1 << 16;
 
-std::mutex one_at_a_time;
-std::array<struct sigaction, signals.size()> old_actions;
-std::array<char, 1 << 16> spare_stack;
-std::array<char, 512> reason;
-thread_local sigjmp_buf* landing = nullptr;
+std::mutex handlers_change;
+int guarded_jobs = 0;
+std::array<struct sigaction, NSIG> old_actions;
 
-void restore_actions() {
-  for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &old_actions[i], nullptr);
-}
+struct Landing {
+  sigjmp_buf place;
+  std::array<char, 512> reason;
+};
+
+thread_local Landing* landing = nullptr;
 
 void land(const char* why) {
   if (landing == nullptr) return;
-  std::strncpy(reason.data(), why, reason.size() - 1);
-  siglongjmp(*landing, 1);
+  std::strncpy(landing->reason.data(), why, landing->reason.size() - 1);
+  siglongjmp(landing->place, 1);
 }
 
-void on_signal(int signal) {
+void on_signal(int signal, siginfo_t* details, void* context) {
   land("it is corrupt, or nested too deeply");
-  restore_actions();  // it is another thread's crash
+  // It is another thread's, and hosts such as Julia and the JVM go on after theirs.
+  const struct sigaction& old = old_actions[signal];
+  if ((old.sa_flags & SA_SIGINFO) != 0) return old.sa_sigaction(signal, details, context);
+  if (old.sa_handler != SIG_DFL && old.sa_handler != SIG_IGN) return old.sa_handler(signal);
+  sigaction(signal, &old, nullptr);
   std::raise(signal);
 }
 
+void install_handlers() {
+  struct sigaction action = {};
+  action.sa_sigaction = on_signal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+  for (const int signal : signals) sigaction(signal, &action, &old_actions[signal]);
+  const auto on_error = [](void*, const char* why, bool) { land(why); };
+  llvm::install_fatal_error_handler(on_error);
+  llvm::install_bad_alloc_error_handler(on_error);
+}
+
+void remove_handlers() {
+  llvm::remove_bad_alloc_error_handler();
+  llvm::remove_fatal_error_handler();
+  for (const int signal : signals) sigaction(signal, &old_actions[signal], nullptr);
+}
+
 /// While it lives, a crash on this thread becomes a jump to `place`.
-class Handlers {
+class Guard {
  public:
-  explicit Handlers(sigjmp_buf& place) {
-    const stack_t stack{.ss_sp = spare_stack.data(), .ss_size = spare_stack.size()};
+  explicit Guard(Landing& place) {
+    const stack_t stack{.ss_sp = spare_stack_.get(), .ss_size = spare_stack_bytes};
     sigaltstack(&stack, &old_stack_);
-    struct sigaction action = {};
-    action.sa_handler = on_signal;
-    action.sa_flags = SA_ONSTACK | SA_NODEFER;
-    for (size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &action, &old_actions[i]);
-    const auto on_error = [](void*, const char* why, bool) { land(why); };
-    llvm::install_fatal_error_handler(on_error);
-    llvm::install_bad_alloc_error_handler(on_error);
     landing = &place;
+    const std::scoped_lock lock(handlers_change);
+    if (guarded_jobs++ == 0) install_handlers();
   }
 
-  ~Handlers() {
+  ~Guard() {
     landing = nullptr;
-    llvm::remove_bad_alloc_error_handler();
-    llvm::remove_fatal_error_handler();
-    restore_actions();
     sigaltstack(&old_stack_, nullptr);
+    const std::scoped_lock lock(handlers_change);
+    if (--guarded_jobs == 0) remove_handlers();
   }
 
  private:
-  std::lock_guard<std::mutex> lock_{one_at_a_time};
+  std::unique_ptr<char[]> spare_stack_ = std::make_unique_for_overwrite<char[]>(spare_stack_bytes);
   stack_t old_stack_{};
 };
 
 }  // namespace
 
 std::optional<std::string> crash_of(llvm::function_ref<void()> job) {
-  sigjmp_buf place;
-  const Handlers handlers(place);
-  if (sigsetjmp(place, 0) != 0) return reason.data();
+  Landing here{};
+  const Guard guard(here);
+  if (sigsetjmp(here.place, 0) != 0) return here.reason.data();
   try {
     job();
   } catch (const Error&) {

@@ -124,11 +124,11 @@ struct Temporary {
 
 }  // namespace
 
-std::string to_ptx(llvm::Module& module, const Target& target) {
+std::string to_ptx(llvm::Module& module, ptx::Options options) {
   link_libdevice(module);
   // Without these answers, which are nvcc's, libdevice would approximate sqrtf.
-  return ptx::translate(
-      module, {.target = target, .reflections = {{"__CUDA_PREC_SQRT", 1}, {"__CUDA_PREC_DIV", 1}}});
+  options.reflections = {{"__CUDA_PREC_SQRT", 1}, {"__CUDA_PREC_DIV", 1}};
+  return ptx::translate(module, options);
 }
 
 std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file) {

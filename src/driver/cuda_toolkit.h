@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "target/target.h"
+#include "ptx/translate.h"
 
 namespace llvm {
 class Module;
@@ -14,7 +14,7 @@ class Module;
 namespace warpmat::driver {
 
 /// The PTX of a module, with the functions that it calls from libdevice inlined.
-std::string to_ptx(llvm::Module& module, const Target& target);
+std::string to_ptx(llvm::Module& module, ptx::Options options);
 
 /// The cubin that ptxas makes. `file` is what an error blames.
 std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file);

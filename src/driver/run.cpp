@@ -32,7 +32,7 @@ runner::Runnable runnable(const Source& source, const RunOptions& options) {
                         std::move(input.products)};
   std::string& text = made.ptx.contents;
   if (vendor_of(input.target.chip) == Vendor::nvidia) {
-    text = driver::to_ptx(*input.module, input.target);
+    text = driver::to_ptx(*input.module, {input.target});
     return made;
   }
   constexpr Chip stand_in = Chip::sm_90;

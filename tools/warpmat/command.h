@@ -52,4 +52,11 @@ struct Subcommand {
 
 std::span<const Subcommand> subcommands();
 
+struct OptionWords {
+  std::vector<std::string> names;  ///< with their dashes; none for a positional argument
+  std::vector<std::string> choices;
+};
+
+std::vector<OptionWords> options_of(const Subcommand& subcommand);
+
 }  // namespace warpmat::tools

@@ -10,16 +10,6 @@
 namespace warpmat::tools {
 namespace {
 
-constexpr auto known_stages = std::to_array<std::pair<std::string_view, Emit>>({
-    {"nvvm", Emit::nvvm},
-    {"rocdl", Emit::rocdl},
-    {"llvm", Emit::llvm},
-    {"ptx", Emit::ptx},
-    {"cubin", Emit::cubin},
-    {"amdgcn", Emit::amdgcn},
-    {"hsaco", Emit::hsaco},
-});
-
 std::string summary_of(const Product& product) {
   const bool is_known = product.batch.is_known() && product.m.is_known() && product.n.is_known();
   std::string text;
@@ -63,7 +53,7 @@ CompileOptions Compilation::options() const {
 }
 
 void Emission::declare(Command& command, std::vector<std::string> stages) {
-  for (const auto& [name, emit] : known_stages) stages.emplace_back(name);
+  stages.insert(stages.end(), stage_names.begin() + 1, stage_names.end());
   command.choice("--emit", stage, stages, "Where to stop; by default at the chip's assembly");
   command.option("-o,--output", output, "The file to write; by default standard output");
   command.option("--launch", launch, "A file for JSON that says how to launch the kernels");
@@ -73,9 +63,7 @@ void Emission::write(const Source& source, CompileOptions options) const {
   if (launch == output) refuse("--launch and --output name the same file");
   prefer_huge_pages();
   options.leaks = true;
-  for (const auto& [name, emit] : known_stages) {
-    if (name == stage) options.emit = emit;
-  }
+  options.emit = value_of(stage_named(stage));
   const Compiled compiled = value_of(compile(source, options));
   const std::string json = launch.empty() ? "" : launch_json(compiled);
   const std::array<OutputFile, 2> files{{{output, compiled.code}, {launch, json}}};

@@ -12,7 +12,7 @@ namespace {
 struct GenerateOptions {
   std::string language;
   std::string output = "-";
-  Selection selection;
+  Query query;
 };
 
 void write_catalog(const GenerateOptions& options) {
@@ -22,7 +22,7 @@ void write_catalog(const GenerateOptions& options) {
       {"json", generate::json},
       {"tablegen", generate::tablegen},
       {"html", generate::html}};
-  std::vector<const catalog::Form*> forms = options.selection.forms();
+  std::vector<const catalog::Form*> forms = generate::forms_of(options.query);
   std::erase_if(forms, [&](const catalog::Form* form) {
     return options.language == (form->vendor() == Vendor::amd ? "cuda" : "hip");
   });
@@ -42,7 +42,7 @@ void declare_generate(Command command) {
   GenerateOptions& options = command.runs(write_catalog);
   command.choice("WHAT", options.language, {"cuda", "hip", "json", "tablegen", "html"},
                  "What to write");
-  options.selection.declare_filters(command);
+  declare_filters(command, options.query);
   command.option("-o,--output", options.output, "The file to write, instead of standard output");
   command.examples({"warpmat generate cuda -t sm_80 --family mma -o mma.cuh",
                     "warpmat generate html -o catalog.html"});

@@ -47,6 +47,24 @@ void Command::examples(const std::vector<std::string>& lines) {
 
 void Command::when_parsed(std::function<void()> job) { app_.callback(std::move(job)); }
 
+std::vector<OptionWords> options_of(const Subcommand& subcommand) {
+  CLI::App app;
+  subcommand.declare(Command(app));
+  std::vector<OptionWords> all;
+  for (const CLI::Option* option : app.get_options()) {
+    OptionWords& words = all.emplace_back();
+    for (const std::string& name : option->get_snames()) words.names.push_back('-' + name);
+    for (const std::string& name : option->get_lnames()) words.names.push_back("--" + name);
+    // CLI11 tells the choices only as "TEXT:{a,b}".
+    const std::string type = option->get_type_name();
+    if (const size_t open = type.find('{'); open != std::string::npos) {
+      const std::string inside = type.substr(open + 1, type.find('}') - open - 1);
+      for (const std::string_view choice : split(inside, ',')) words.choices.emplace_back(choice);
+    }
+  }
+  return all;
+}
+
 namespace {
 
 /// The words as CLI11 takes them, last first. A blank keeps it from taking a number for an option.

@@ -7,12 +7,13 @@ namespace {
 
 struct ShowOptions {
   std::string name;
-  Selection selection;
+  Query query;
   bool json = false;
 };
 
 void show(const ShowOptions& options) {
-  const std::vector<const catalog::Form*> forms = options.selection.forms_named(options.name);
+  const std::vector<const catalog::Form*> forms =
+      generate::forms_named(options.name, options.query);
   constexpr size_t most_in_full = 4;
   if (options.json) {
     write_file("-", generate::json_object(forms));
@@ -34,9 +35,8 @@ void declare_show(Command command) {
   command.summary("Describe an instruction, or say why it does not exist");
   ShowOptions& options = command.runs(show);
   command.required("NAME", options.name, "A PTX instruction, an AMD mnemonic or an LLVM intrinsic");
-  options.selection.declare_target(command);
-  command.option("--type", options.selection.type,
-                 "For AMD's f8f6f4, the formats of the inputs: A,B");
+  declare_target(command, options.query);
+  command.option("--type", options.query.type, "For AMD's f8f6f4, the formats of the inputs: A,B");
   command.flag("--json", options.json, "As JSON");
   command.examples({"warpmat show mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32",
                     "warpmat show llvm.amdgcn.wmma.f32.16x16x16.f16 -t gfx1201 --wave 64"});

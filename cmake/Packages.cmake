@@ -1,0 +1,32 @@
+# What `cmake --install`, CPack and a wheel hold.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(programs warpmat warpmat-llc warpmat-amdgpu)
+if(SKBUILD)
+  install(TARGETS ${programs} DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS warpmat_library _native DESTINATION warpmat)
+  return()
+endif()
+
+install(TARGETS ${programs} warpmat-opt)
+install(TARGETS warpmat_library EXPORT warpmat INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/ TYPE INCLUDE)
+install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN *.py EXCLUDE)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+
+set(config ${CMAKE_INSTALL_LIBDIR}/cmake/warpmat)
+install(EXPORT warpmat NAMESPACE warpmat:: FILE warpmatConfig.cmake DESTINATION ${config})
+write_basic_package_version_file(warpmatConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/warpmatConfigVersion.cmake DESTINATION ${config})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "The warpmat project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY ${PROJECT_DESCRIPTION})
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Programs, a library for C++ and C, and their manual.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS lld-22)
+include(CPack)

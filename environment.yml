@@ -1,0 +1,24 @@
+# Builds warpmat without root or Debian:
+#   micromamba create -f environment.yml && micromamba run -n warpmat pip install --no-build-isolation .
+name: warpmat
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - clangxx_linux-64 22.*
+  - cli11
+  - cmake >=3.25
+  - fmt
+  - libxml2-devel
+  - lld 22.*
+  - llvmdev 22.*
+  - ml_dtypes
+  - mlir 22.*
+  - nanobind >=3.1
+  - ninja
+  - numpy >=2
+  - pip
+  - python >=3.11
+  - scikit-build-core >=1.2
+  - zlib
+  - zstd-static

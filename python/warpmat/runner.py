@@ -1,0 +1,96 @@
+"""Kernels on arrays in host memory, on a GPU or on the simulator."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, as_array
+from ._options import Source, filled, read, refusal
+
+Sizes = int | Sequence[int]
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """The descriptor through which tensor copies (TMA) reach an array."""
+
+    array: Any
+    box: Sequence[int]
+    swizzle: int = 0
+
+
+class LineStats(NamedTuple):
+    file: str
+    line: int
+    opcode: str
+    executions: int
+    bank_conflicts: int
+    sectors: int
+
+
+@dataclass(frozen=True)
+class Report:
+    device: str  # "the simulator", or the GPU's name
+    printed: str  # by the kernel
+    notes: list[str]  # on arithmetic that is only assumed
+    instructions: int  # executed by warps, on the simulator
+    stats: list[LineStats]
+    microseconds: float  # if it was timed
+
+
+class Buffers:
+    """A kernel works on an array itself if it can, and otherwise on a dense copy."""
+
+    def __init__(self) -> None:
+        self.copies: dict[int, tuple[Array, Array]] = {}
+
+    def argument(self, value: object) -> str | tuple[Array, str, Sequence[int], Sequence[int] | None, int]:
+        if isinstance(value, int | np.integer | np.bool_):
+            return str(int(value))
+        if isinstance(value, float | np.floating):
+            return repr(float(value))
+        if value is None:
+            return "0"
+        mapped = value if isinstance(value, TensorMap) else None
+        array = self.dense(as_array(mapped.array if mapped else value))
+        kind = array.dtype.kind if array.dtype.kind in "biufc" else "V"
+        described = array.reshape(-1).view(np.uint8), f"{kind}{array.itemsize}", array.shape
+        return (*described, mapped.box, mapped.swizzle) if mapped else (*described, None, 0)
+
+    def dense(self, array: Array) -> Array:
+        if array.dtype.hasobject:
+            raise refusal("an array of Python objects cannot go to a kernel")
+        if array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative:
+            return array
+        if id(array) not in self.copies:
+            self.copies[id(array)] = array, np.array(array, array.dtype.newbyteorder("="), order="C")
+        return self.copies[id(array)][1]
+
+    def write_back(self) -> None:
+        changed = [(array, copy) for array, copy in self.copies.values() if array.astype(copy.dtype, copy=False).tobytes() != copy.tobytes()]
+        for array, copy in changed:
+            if not array.flags.writeable:
+                raise refusal("the kernel wrote to an array that is read-only")
+            array[...] = copy
+
+
+def run(source: Source, *arguments: object, target: str, grid: Sizes = (), block: Sizes = (), cluster: Sizes = (), shared: int = 0, kernel: str = "", on: Literal["auto", "sim", "gpu"] = "auto", ptx: str = "", family: str = "", wave: int = 0, schedule: str = "", tf32: bool = False, stats: bool = False, check_races: bool = True, max_steps: int = 0, threads: int = 0, timed: bool = False) -> Report:
+    """As `warpmat run`, but the kernel changes the arrays in place. An argument is a number, None
+    for a null pointer, a NumPy array, any array with DLPack in host memory, or a `TensorMap`."""
+    if on not in _native.Device.__members__:
+        raise refusal(f"on is 'auto', 'sim' or 'gpu', not {on!r}")
+    options = filled(_native.RunOptions(), target=target, ptx=ptx, family=family, wave=wave)
+    filled(options, schedule=schedule, tf32=tf32, kernel=kernel, shared_bytes=shared)
+    filled(options, device=_native.Device[on], timed=timed)
+    for name, sizes in {"grid": grid, "block": block, "cluster": cluster}.items():
+        filled(options, **{name: np.atleast_1d(sizes).tolist()})
+    filled(options.simulator, stats=stats, check_races=check_races, max_steps=max_steps, threads=threads)
+
+    buffers = Buffers()
+    given = [buffers.argument(value) for value in arguments]
+    device, printed, notes, count, lines, time = _native.run(*read(source), given, options)
+    buffers.write_back()
+    return Report(device, printed, notes, count, [LineStats(*line) for line in lines], time)
