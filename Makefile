@@ -1,5 +1,5 @@
 # Thin fronts on the presets in CMakePresets.json.
-.PHONY: build demo test conformance sanitize lint bench gpu-bundle fuzz demo-deps test-deps conformance-deps
+.PHONY: build demo test conformance sanitize sanitize-threads lint bench gpu-bundle fuzz demo-deps test-deps conformance-deps
 
 build: demo-deps
 	cmake --preset default
@@ -13,15 +13,17 @@ test conformance: %: %-deps
 	cmake --build --preset test
 	ctest --preset $@
 
-sanitize: test-deps
-	cmake --preset sanitize
-	cmake --build --preset sanitize
-	ctest --preset sanitize
+sanitize sanitize-threads: test-deps
+	cmake --preset $(@:sanitize-%=%)
+	cmake --build --preset $(@:sanitize-%=%)
+	ctest --preset $(@:sanitize-%=%)
 
 lint: test-deps
 	scripts/lint
 
-bench: conformance-deps build
+bench: conformance-deps
+	cmake --preset test
+	cmake --build --preset test
 	.venv/bin/python bench/run.py
 
 # The kernels and arrays of the simulator's tests are the seeds.

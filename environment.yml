@@ -5,20 +5,22 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - clangxx_linux-64 22.*
+  - clangxx 22.*
   - cli11
   - cmake >=3.25
-  - fmt
+  - fmt 9.*
   - libxml2-devel
   - lld 22.*
   - llvmdev 22.*
   - ml_dtypes
   - mlir 22.*
-  - nanobind >=3.1
+  - nanobind >=2.9
   - ninja
   - numpy >=2
   - pip
   - python >=3.11
-  - scikit-build-core >=1.2
+  - scikit-build-core >=0.11
   - zlib
   - zstd-static
+variables:
+  CXX: clang++

@@ -26,7 +26,7 @@ foreach(part IN LISTS parts)
   endif()
 
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
-  if(scripts)
+  if(scripts AND (WARPMAT_PYTHON OR NOT part STREQUAL python))
     add_test(NAME ${part}.pytest COMMAND ${python} -m pytest -rs -m "not conformance" ${folder})
     set_tests_properties(${part}.pytest PROPERTIES ENVIRONMENT WARPMAT_BUILD=${PROJECT_BINARY_DIR})
   endif()

@@ -8,4 +8,22 @@ from .products import matmul, matmul_source
 from .runner import LineStats, Report, TensorMap, run
 
 __version__ = _native.version
-__all__ = ["Compiled", "Diagnostic", "Error", "Findings", "Layout", "LineStats", "Report", "TensorMap", "UsageError", "check", "compile", "instruction", "instructions", "layout", "matmul", "matmul_source", "run"]
+__all__ = [
+    "Compiled",
+    "Diagnostic",
+    "Error",
+    "Findings",
+    "Layout",
+    "LineStats",
+    "Report",
+    "TensorMap",
+    "UsageError",
+    "check",
+    "compile",
+    "instruction",
+    "instructions",
+    "layout",
+    "matmul",
+    "matmul_source",
+    "run",
+]

@@ -32,5 +32,9 @@ def as_array(value: object) -> Array:
     try:
         raw, code = _native.view_of(value)
     except RuntimeError:
-        raise refusal(f"this {type(value).__name__} is not an array in host memory that DLPack can share") from None
-    return raw.view(f"{KINDS[code]}{raw.itemsize}" if code in KINDS else FOREIGN_TYPES.get(code, raw.dtype))
+        raise refusal(
+            f"this {type(value).__name__} is not an array in host memory that DLPack can share"
+        ) from None
+    return raw.view(
+        f"{KINDS[code]}{raw.itemsize}" if code in KINDS else FOREIGN_TYPES.get(code, raw.dtype)
+    )

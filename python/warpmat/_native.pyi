@@ -22,7 +22,16 @@ class Query(_Targeted):
     best: bool
 
 class LayoutQuery:
-    def __init__(self, name: str, operand: str, among: Query, settings: Mapping[str, int], swizzle: str, transposed: bool, /) -> None: ...
+    def __init__(
+        self,
+        name: str,
+        operand: str,
+        among: Query,
+        settings: Mapping[str, int],
+        swizzle: str,
+        transposed: bool,
+        /,
+    ) -> None: ...
 
 class CompileOptions(_Targeted):
     schedule: str
@@ -57,8 +66,32 @@ def instructions_json(query: Query, /) -> str: ...
 def instruction_json(name: str, query: Query, /) -> str: ...
 def draw_layout(query: LayoutQuery, format: str, /) -> str: ...
 def layout_of(query: LayoutQuery, /) -> bytes: ...
-def compile(name: str, contents: bytes, stage: str, options: CompileOptions, /) -> tuple[bytes, str]: ...
-def check(name: str, contents: bytes, options: CompileOptions, /) -> tuple[list[Diagnostic], list[Diagnostic]]: ...
-def matmul_source(m: int, n: int, k: int, batch: int, type: str, result_type: str, transpose_a: bool, transpose_b: bool, scale: bool, bias: bool, accumulate: bool, activation: str, /) -> str: ...
-def run(name: str, contents: bytes, arguments: Sequence[str | tuple[NDArray[Any], str, Sequence[int], Sequence[int] | None, int]], options: RunOptions, /) -> tuple[str, str, list[str], int, list[tuple[str, int, str, int, int, int]], float]: ...
+def compile(
+    name: str, contents: bytes, stage: str, options: CompileOptions, /
+) -> tuple[bytes, str]: ...
+def check(
+    name: str, contents: bytes, options: CompileOptions, /
+) -> tuple[list[Diagnostic], list[Diagnostic]]: ...
+def matmul_source(
+    m: int,
+    n: int,
+    k: int,
+    batch: int,
+    type: str,
+    result_type: str,
+    transpose_a: bool,
+    transpose_b: bool,
+    scale: bool,
+    bias: bool,
+    accumulate: bool,
+    activation: str,
+    /,
+) -> str: ...
+def run(
+    name: str,
+    contents: bytes,
+    arguments: Sequence[str | tuple[NDArray[Any], str, Sequence[int], Sequence[int] | None, int]],
+    options: RunOptions,
+    /,
+) -> tuple[str, str, list[str], int, list[tuple[str, int, str, int, int, int]], float]: ...
 def view_of(array: object, /) -> tuple[NDArray[Any], int]: ...

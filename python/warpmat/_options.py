@@ -32,6 +32,8 @@ def read(source: Source) -> tuple[str, bytes]:
     if isinstance(source, os.PathLike):
         name = os.fsencode(source).decode(errors="replace")
         return name, Path(source).read_bytes().removeprefix(codecs.BOM_UTF8)
-    contents = (source.encode() if isinstance(source, str) else source).removeprefix(codecs.BOM_UTF8)
+    contents = (source.encode() if isinstance(source, str) else source).removeprefix(
+        codecs.BOM_UTF8
+    )
     is_ptx = re.search(rb"^[ \t]*\.version\s", contents, re.MULTILINE)
     return "<source>.ptx" if is_ptx else "<source>", contents

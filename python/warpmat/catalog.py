@@ -10,10 +10,23 @@ from numpy.typing import NDArray
 from . import _native
 from ._options import filled
 
-PLACE = np.dtype([(name, np.intc) for name in ("block", "row", "col", "lane", "register", "bit_lo", "bit_hi")])
+PLACE = np.dtype(
+    [(name, np.intc) for name in ("block", "row", "col", "lane", "register", "bit_lo", "bit_hi")]
+)
 
 
-def instructions(*, target: str = "", ptx: str = "", wave: int = 0, vendor: str = "", generation: str = "", family: str = "", type: str = "", shape: str = "", best: bool = False) -> list[dict[str, Any]]:
+def instructions(
+    *,
+    target: str = "",
+    ptx: str = "",
+    wave: int = 0,
+    vendor: str = "",
+    generation: str = "",
+    family: str = "",
+    type: str = "",
+    shape: str = "",
+    best: bool = False,
+) -> list[dict[str, Any]]:
     """All that is known of each instruction that passes the filters, as `warpmat list --json`."""
     query = filled(_native.Query(), target=target, ptx=ptx, wave=wave, vendor=vendor)
     filled(query, generation=generation, family=family, type=type, shape=shape, best=best)
@@ -62,6 +75,19 @@ class Layout:
         return _native.draw_layout(self._query, "table")
 
 
-def layout(name: str, operand: str, *, target: str = "", wave: int = 0, type: str = "", shape: str = "", settings: Mapping[str, int] | None = None, swizzle: int | str = "none", transposed: bool = False) -> Layout:
+def layout(
+    name: str,
+    operand: str,
+    *,
+    target: str = "",
+    wave: int = 0,
+    type: str = "",
+    shape: str = "",
+    settings: Mapping[str, int] | None = None,
+    swizzle: int | str = "none",
+    transposed: bool = False,
+) -> Layout:
     among = filled(_native.Query(), target=target, wave=wave, type=type, shape=shape)
-    return Layout(_native.LayoutQuery(name, operand, among, dict(settings or {}), str(swizzle), transposed))
+    return Layout(
+        _native.LayoutQuery(name, operand, among, dict(settings or {}), str(swizzle), transposed)
+    )

@@ -32,7 +32,19 @@ class Findings:
     warnings: list[Diagnostic]  # those that are possible
 
 
-def compile(source: Source, *, target: str, emit: str = "", ptx: str = "", family: str = "", wave: int = 0, schedule: str = "", tf32: bool = False, fuse: bool = False, short_pointers: bool = False) -> Compiled:
+def compile(
+    source: Source,
+    *,
+    target: str,
+    emit: str = "",
+    ptx: str = "",
+    family: str = "",
+    wave: int = 0,
+    schedule: str = "",
+    tf32: bool = False,
+    fuse: bool = False,
+    short_pointers: bool = False,
+) -> Compiled:
     """As `warpmat compile`. For NVIDIA, `fuse` lets any multiplication and addition become an fma,
     and `short_pointers` says that the LLVM IR has 32-bit pointers to shared memory."""
     options = filled(_native.CompileOptions(), target=target, ptx=ptx, family=family, wave=wave)
@@ -40,7 +52,9 @@ def compile(source: Source, *, target: str, emit: str = "", ptx: str = "", famil
     return Compiled(*_native.compile(*read(source), emit, options))
 
 
-def check(source: Source, *, target: str, ptx: str = "", family: str = "", wave: int = 0) -> Findings:
+def check(
+    source: Source, *, target: str, ptx: str = "", family: str = "", wave: int = 0
+) -> Findings:
     """As `warpmat check`. It raises only for a source that cannot be read or lowered."""
     options = filled(_native.CompileOptions(), target=target, ptx=ptx, family=family, wave=wave)
     return Findings(*_native.check(*read(source), options))

@@ -47,7 +47,9 @@ class Buffers:
     def __init__(self) -> None:
         self.copies: dict[int, tuple[Array, Array]] = {}
 
-    def argument(self, value: object) -> str | tuple[Array, str, Sequence[int], Sequence[int] | None, int]:
+    def argument(
+        self, value: object
+    ) -> str | tuple[Array, str, Sequence[int], Sequence[int] | None, int]:
         if isinstance(value, int | np.integer | np.bool_):
             return str(int(value))
         if isinstance(value, float | np.floating):
@@ -66,18 +68,45 @@ class Buffers:
         if array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative:
             return array
         if id(array) not in self.copies:
-            self.copies[id(array)] = array, np.array(array, array.dtype.newbyteorder("="), order="C")
+            self.copies[id(array)] = (
+                array,
+                np.array(array, array.dtype.newbyteorder("="), order="C"),
+            )
         return self.copies[id(array)][1]
 
     def write_back(self) -> None:
-        changed = [(array, copy) for array, copy in self.copies.values() if array.astype(copy.dtype, copy=False).tobytes() != copy.tobytes()]
+        changed = [
+            (array, copy)
+            for array, copy in self.copies.values()
+            if array.astype(copy.dtype, copy=False).tobytes() != copy.tobytes()
+        ]
         for array, copy in changed:
             if not array.flags.writeable:
                 raise refusal("the kernel wrote to an array that is read-only")
             array[...] = copy
 
 
-def run(source: Source, *arguments: object, target: str, grid: Sizes = (), block: Sizes = (), cluster: Sizes = (), shared: int = 0, kernel: str = "", on: Literal["auto", "sim", "gpu"] = "auto", ptx: str = "", family: str = "", wave: int = 0, schedule: str = "", tf32: bool = False, stats: bool = False, check_races: bool = True, max_steps: int = 0, threads: int = 0, timed: bool = False) -> Report:
+def run(
+    source: Source,
+    *arguments: object,
+    target: str,
+    grid: Sizes = (),
+    block: Sizes = (),
+    cluster: Sizes = (),
+    shared: int = 0,
+    kernel: str = "",
+    on: Literal["auto", "sim", "gpu"] = "auto",
+    ptx: str = "",
+    family: str = "",
+    wave: int = 0,
+    schedule: str = "",
+    tf32: bool = False,
+    stats: bool = False,
+    check_races: bool = True,
+    max_steps: int = 0,
+    threads: int = 0,
+    timed: bool = False,
+) -> Report:
     """As `warpmat run`, but the kernel changes the arrays in place. An argument is a number, None
     for a null pointer, a NumPy array, any array with DLPack in host memory, or a `TensorMap`."""
     if on not in _native.Device.__members__:
@@ -87,7 +116,13 @@ def run(source: Source, *arguments: object, target: str, grid: Sizes = (), block
     filled(options, device=_native.Device[on], timed=timed)
     for name, sizes in {"grid": grid, "block": block, "cluster": cluster}.items():
         filled(options, **{name: np.atleast_1d(sizes).tolist()})
-    filled(options.simulator, stats=stats, check_races=check_races, max_steps=max_steps, threads=threads)
+    filled(
+        options.simulator,
+        stats=stats,
+        check_races=check_races,
+        max_steps=max_steps,
+        threads=threads,
+    )
 
     buffers = Buffers()
     given = [buffers.argument(value) for value in arguments]

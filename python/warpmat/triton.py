@@ -55,7 +55,9 @@ class Tensor(np.ndarray[Any, Any]):
 
 def memory_of(tensor: Any) -> Array:
     """From a tensor's first element to its last, gaps included."""
-    array = as_array(getattr(tensor, "base", tensor) if type(tensor).__name__ == "TensorWrapper" else tensor)
+    array = as_array(
+        getattr(tensor, "base", tensor) if type(tensor).__name__ == "TensorWrapper" else tensor
+    )
     if min(array.strides, default=0) < 0:
         raise refusal("a tensor for Triton cannot have negative strides")
     reach = sum((size - 1) * step for size, step in zip(array.shape, array.strides, strict=True))
@@ -70,7 +72,10 @@ def descriptor_arguments(descriptor: Any, lowered: dict[str, Any] | None) -> lis
     if descriptor.padding == "nan" or lowered["fp4_padded"]:
         raise refusal("the simulator's tensor maps have no padding but zeros")
     strides = [step * memory.itemsize for step in descriptor.strides]
-    if sum((size - 1) * step for size, step in zip(descriptor.shape, strides, strict=True)) >= memory.nbytes:
+    if (
+        sum((size - 1) * step for size, step in zip(descriptor.shape, strides, strict=True))
+        >= memory.nbytes
+    ):
         raise refusal("a tensor descriptor reaches past its tensor")
     array = np.lib.stride_tricks.as_strided(memory, descriptor.shape, strides)
     return [TensorMap(array, lowered["block_size"], [0, 32, 64, 128][lowered["swizzle"]]), *sizes]
@@ -104,7 +109,16 @@ class Launcher:
         for size in (about.global_scratch_size, about.profile_scratch_size):
             arguments.append(np.zeros(math.prod(grid) * size, np.uint8) if size else None)
         chip = nvidia.sm_arch_from_capability(about.target.arch)
-        report = run(ptx, *arguments, target=chip, on="sim", grid=grid, cluster=about.num_ctas, block=32 * about.num_warps, shared=about.shared)
+        report = run(
+            ptx,
+            *arguments,
+            target=chip,
+            on="sim",
+            grid=grid,
+            cluster=about.num_ctas,
+            block=32 * about.num_warps,
+            shared=about.shared,
+        )
         print(report.printed, end="")
 
 
@@ -132,12 +146,19 @@ class SimulatorDriver:
 
     def get_device_properties(self, device: int) -> dict[str, int]:
         """The simulator itself refuses a block that needs more shared memory than the chip has."""
-        return {"max_shared_mem": 2**31, "max_num_regs": 65536, "multiprocessor_count": 4, "warpSize": 32}
+        return {
+            "max_shared_mem": 2**31,
+            "max_num_regs": 65536,
+            "multiprocessor_count": 4,
+            "warpSize": 32,
+        }
 
     def get_benchmarker(self) -> Callable[..., list[float]]:
         """Autotuning runs each configuration once, and keeps the first."""
 
-        def run_once(launch: Callable[[], None], quantiles: Sequence[float], **_: Any) -> list[float]:
+        def run_once(
+            launch: Callable[[], None], quantiles: Sequence[float], **_: Any
+        ) -> list[float]:
             launch()
             return [0.0] * len(quantiles)
 
@@ -153,7 +174,9 @@ def use_simulator(target: str = "sm_90a") -> None:
     simulator, on tensors in host memory."""
     chip = re.fullmatch(r"sm_(\d+)a?", target.lower())
     if not chip:
-        raise refusal(f"Triton's kernels are simulated for a chip such as sm_80 or sm_90a, not {target}")
+        raise refusal(
+            f"Triton's kernels are simulated for a chip such as sm_80 or sm_90a, not {target}"
+        )
     triton.runtime.driver.set_active(SimulatorDriver(int(chip[1])))
     kernel = triton.compiler.CompiledKernel
     if not hasattr(kernel, "stock_handles"):

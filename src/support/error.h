@@ -42,6 +42,8 @@ Result<std::invoke_result_t<Job>> attempt(Job&& job) {
     return std::move(error.diagnostic);
   } catch (const std::bad_alloc&) {
     return Diagnostic{.message = "out of memory"};
+  } catch (const std::exception& fault) {
+    return Diagnostic{.message = std::string("a fault in warpmat itself: ") + fault.what()};
   }
 }
 

@@ -1,13 +1,23 @@
-"""The commands and the code that the manual's catalogue pages show do work."""
+"""The commands and the code that the manual shows do work."""
 
+import os
 import re
 import shlex
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import CUDA, ROOT, call, sass, warpmat
+from harness import BIN, CUDA, ROOT, call, sass, warpmat
 
-PAGES = ["README.md", "docs/catalog.md", "docs/generate.md", "docs/tile.md", "docs/checker.md"]
+PAGES = [
+    "docs/matmul.md",
+    "README.md",
+    "docs/catalog.md",
+    "docs/generate.md",
+    "docs/tile.md",
+    "docs/checker.md",
+]
 
 
 def blocks(page, language):
@@ -26,6 +36,34 @@ def test_commands(tmp_path, page):
     assert ours
     for arguments in ours:
         warpmat(*arguments, cwd=tmp_path)
+
+
+def test_the_first_kernel(tmp_path):
+    page, folders = "docs/first-kernel.md", [BIN, Path(sys.executable).parent, os.environ["PATH"]]
+    (tmp_path / "square.mlir").write_text(blocks(page, "mlir")[0])
+    script, path = "".join(blocks(page, "sh")), ":".join(map(str, folders))
+    call("bash", "-eo", "pipefail", "-c", script, cwd=tmp_path, env=os.environ | {"PATH": path})
+    half = ["square.mlir", "-t", "sm_80", "a.npy", "a.npy", "d.npy", "--block", 16]
+    assert warpmat("run", *half, cwd=tmp_path, status=1).stderr.startswith("square.mlir:")
+
+
+@pytest.mark.parametrize("block", [0, pytest.param(1, marks=pytest.mark.conformance)])
+def test_the_python_shown(block):
+    if not (package := BIN.parent / "python").exists():
+        pytest.skip("this build has no Python package")
+    call(
+        sys.executable,
+        "-c",
+        blocks("docs/api.md", "python")[block],
+        cwd=ROOT,
+        env=os.environ | {"PYTHONPATH": str(package)},
+    )
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for link in re.findall(r"\]\((?!http)([\w./-]+)[)#]", page.read_text()):
+            assert (page.parent / link).exists(), f"{page}: {link}"
 
 
 def test_the_error_shown_is_the_one_printed():

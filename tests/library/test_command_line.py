@@ -42,7 +42,8 @@ def test_every_command_has_help_with_examples():
 )
 def test_bash_completes(line, offered):
     script = f"""{warpmat("completion", "bash").stdout}
-        COMP_WORDS=(warpmat {line}); COMP_CWORD={len(line.split())}; _warpmat; echo ${{COMPREPLY[@]}}"""
+        COMP_WORDS=(warpmat {line}); COMP_CWORD={len(line.split())}
+        _warpmat; echo ${{COMPREPLY[@]}}"""
     assert call("bash", "-c", script).stdout.split() == offered.split()
 
 
@@ -68,7 +69,11 @@ def test_a_closed_pipe_is_an_error(words):
 
 @pytest.mark.parametrize("emit", ["", "llvm", "ptx"])
 def test_files_as_windows_saves_them_under_any_name(tmp_path, emit):
-    text = warpmat("compile", EXAMPLE, "-t", "sm_80", "--emit", emit).stdout if emit else EXAMPLE.read_text()
+    text = (
+        warpmat("compile", EXAMPLE, "-t", "sm_80", "--emit", emit).stdout
+        if emit
+        else EXAMPLE.read_text()
+    )
     folder = tmp_path / 'mes "données" 矩阵'
     folder.mkdir()
     file = folder / f"a b.{ {'': 'MLIR', 'llvm': 'll'}.get(emit, emit) }"

@@ -20,8 +20,12 @@ BARE = {"PATH": "/usr/bin:/bin"}
 def check_programs(folder, cwd):
     example = ROOT / "examples/matmul.mlir"
     assert "v_mfma" in call(folder / "warpmat", "compile", example, "-t", "gfx942", env=BARE).stdout
-    call(folder / "warpmat", "compile", example, "-t", "sm_80", "--emit=llvm", "-o", "k.ll", cwd=cwd)
-    assert "mma.sync" in call(folder / "warpmat-llc", "-mcpu=sm_80", "k.ll", "-o", "-", cwd=cwd).stdout
+    call(
+        folder / "warpmat", "compile", example, "-t", "sm_80", "--emit=llvm", "-o", "k.ll", cwd=cwd
+    )
+    assert (
+        "mma.sync" in call(folder / "warpmat-llc", "-mcpu=sm_80", "k.ll", "-o", "-", cwd=cwd).stdout
+    )
 
 
 def check_needs_no_llvm(*files):

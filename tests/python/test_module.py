@@ -9,11 +9,10 @@ import threading
 import ml_dtypes
 import numpy as np
 import pytest
+import warpmat
 from harness import BIN, ROOT, call
 from harness import warpmat as command
 from sim.running import ptx
-
-import warpmat
 
 EXAMPLE = ROOT / "examples/matmul.mlir"
 MMA = "mma.m16n8k16.row.col.f32.f16.f16.f32"
@@ -28,7 +27,10 @@ class Foreign:
     """An array of another library."""
 
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
 
 
 def test_the_catalogue_answers_as_the_command_does():
@@ -74,7 +76,7 @@ def test_errors_carry_their_diagnostics():
     for wrong in ({"target": "sm_81"}, {"target": 80}, {"target": "sm_80", "emit": "exe"}):
         with pytest.raises(warpmat.UsageError):
             warpmat.compile(EXAMPLE, **wrong)
-    with pytest.raises(warpmat.Error, match="outside|bounds"):
+    with pytest.raises(warpmat.Error, match=r"outside|bounds"):
         warpmat.run(COUNT, np.zeros(1, np.uint8), target="sm_90a")
     with pytest.raises(warpmat.UsageError, match="neither a NumPy array"):
         warpmat.run(COUNT, [0], target="sm_90a")
@@ -88,14 +90,20 @@ def test_check_returns_its_findings():
 
 @pytest.mark.parametrize(
     "given_as",
-    [np.array, np.asfortranarray, Foreign, lambda x: Foreign(x.T.copy().T), lambda x: x.astype(x.dtype.newbyteorder())],
+    [
+        np.array,
+        np.asfortranarray,
+        Foreign,
+        lambda x: Foreign(x.T.copy().T),
+        lambda x: x.astype(x.dtype.newbyteorder()),
+    ],
 )
 def test_a_kernel_changes_any_array_in_place(given_as):
     a, b, c = numbers((256, 256)), numbers((256, 257))[:, 1:], numbers((256, 256), np.float32)
     expected, result = a.astype(np.float32) @ b + c, given_as(c)
     a.flags.writeable = False
     report = warpmat.run(EXAMPLE, a, given_as(b), result, target="sm_80", grid=(8, 8), on="sim")
-    assert np.array_equal(np.from_dlpack(result) if isinstance(result, Foreign) else result, expected)
+    assert np.array_equal(getattr(result, "array", result), expected)
     assert report.device == "the simulator"
 
 
@@ -116,14 +124,20 @@ def test_stats_and_tensor_maps():
     compiled = warpmat.compile(warpmat.matmul_source(64, 64, 64), target="sm_90a")
     (kernel,) = compiled.launch["products"][0]["variants"][0]["launches"]
     arrays = numbers((64, 64)), numbers((64, 64))[::-1].copy(), np.zeros((64, 64), np.float16)
-    maps = [warpmat.TensorMap(array, one["box"][::-1], one["swizzle"]) for array, one in zip(arrays, kernel["tensor_maps"], strict=True)]
+    maps = [
+        warpmat.TensorMap(array, one["box"][::-1], one["swizzle"])
+        for array, one in zip(arrays, kernel["tensor_maps"], strict=True)
+    ]
     shape = {"grid": kernel["blocks"], "shared": kernel["shared_bytes"]}
     warpmat.run(compiled.text, *[None] * 21, *maps, target="sm_90a", **shape)
     assert np.array_equal(arrays[2], arrays[0] @ arrays[1])
 
 
 @pytest.mark.parametrize("target", ["sm_89", "sm_90a", "gfx950"])
-@pytest.mark.parametrize("kind", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, np.int8, np.float32, np.float64])
+@pytest.mark.parametrize(
+    "kind",
+    [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn, np.int8, np.float32, np.float64],
+)
 def test_matmul(kind, target):
     a, b = numbers((40, 48), kind), numbers((56, 48), kind).T
     found = warpmat.matmul(a, b, target=target)
@@ -134,13 +148,19 @@ def test_matmul(kind, target):
 @pytest.mark.parametrize("batch", [0, 1, 3])
 def test_matmul_with_batches_and_an_epilogue(batch):
     a, b, bias = numbers((batch, 9, 20)), numbers((batch, 20, 11)), numbers((11,), np.float32)
-    found = warpmat.matmul(Foreign(a), b, target="sm_80", bias=bias, scale=0.5, activation="relu", dtype=np.float32)
+    found = warpmat.matmul(
+        Foreign(a), b, target="sm_80", bias=bias, scale=0.5, activation="relu", dtype=np.float32
+    )
     assert np.array_equal(found, np.maximum(a @ b * 0.5 + bias, 0))
 
 
 def test_matmul_refuses_what_does_not_fit():
     square = numbers((8, 8))
-    for other, cause in [(numbers((9, 8)), "shapes"), (numbers((8, 8), np.int64), "no int64"), (numbers((8, 8), np.float32), "one type")]:
+    for other, cause in [
+        (numbers((9, 8)), "shapes"),
+        (numbers((8, 8), np.int64), "no int64"),
+        (numbers((8, 8), np.float32), "one type"),
+    ]:
         with pytest.raises(warpmat.UsageError, match=cause):
             warpmat.matmul(square, other, target="sm_80")
 

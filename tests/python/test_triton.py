@@ -5,7 +5,6 @@ from importlib import import_module
 import ml_dtypes
 import numpy as np
 import pytest
-
 import warpmat
 
 pytestmark = pytest.mark.conformance
@@ -17,8 +16,15 @@ def kernels(request, monkeypatch, tmp_path_factory):
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path_factory.getbasetemp() / "triton"))
     client, module = import_module("warpmat.triton"), import_module("python.triton_kernels")
     for name in ("make_ptx", "hash"):
-        monkeypatch.setattr(client.nvidia.CUDABackend, name, getattr(client.nvidia.CUDABackend, name))
-    for kernel in (module.scale_rows, module.product.fn, module.double, module.double_with_own_descriptors):
+        monkeypatch.setattr(
+            client.nvidia.CUDABackend, name, getattr(client.nvidia.CUDABackend, name)
+        )
+    for kernel in (
+        module.scale_rows,
+        module.product.fn,
+        module.double,
+        module.double_with_own_descriptors,
+    ):
         kernel.device_caches.clear()
     if request.param == "warpmat":
         client.use_backend()
@@ -41,12 +47,14 @@ def test_numbers_and_strided_tensors(kernels):
     assert np.array_equal(out, x * 0.5 + 1)
     assert ("warpmat" in compiled.asm["ptx"][:200]) == kernels.is_ours
     assert "fma.rn.f32" in compiled.asm["ptx"]
-    with pytest.raises(warpmat.Error, match="triton_kernels.py:8"):
+    with pytest.raises(warpmat.Error, match=r"triton_kernels\.py:8"):
         kernels.scale_rows[(6,)](x, out, 0.5, 100, x.stride(0), block=128)
 
 
 @pytest.mark.parametrize("kind", [np.float16, ml_dtypes.bfloat16])
-@pytest.mark.parametrize(("chip", "unit"), [("sm_80", "mma.sync"), ("sm_90a", "wgmma"), ("sm_100a", "tcgen05.mma")])
+@pytest.mark.parametrize(
+    ("chip", "unit"), [("sm_80", "mma.sync"), ("sm_90a", "wgmma"), ("sm_100a", "tcgen05.mma")]
+)
 def test_a_tuned_product(kernels, chip, unit, kind):
     warpmat.triton.use_simulator(chip)
     a, d = numbers((128, 128), kind), tensor(np.zeros((128, 128), np.float32))

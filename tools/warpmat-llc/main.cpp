@@ -56,7 +56,7 @@ int run(const Request& request) {
 int main(int argc, char** argv) {
   using namespace warpmat;
   prefer_huge_pages();
-  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is a failed write, and gets its message
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);  // the write says so
   auto result = attempt([&] { return tools::run(tools::parse_flags({argv + 1, argv + argc})); });
   if (result) return *result;
   std::fputs(result.error().text().c_str(), stderr);

@@ -106,7 +106,7 @@ int run(int argc, char** argv) {
 }  // namespace warpmat::tools
 
 int main(int argc, char** argv) {
-  std::signal(SIGPIPE, SIG_IGN);  // a closed pipe is a failed write, and gets its message
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);  // the write says so
   auto result = warpmat::attempt([&] { return warpmat::tools::run(argc, argv); });
   if (result) return *result;
   std::fputs(result.error().text().c_str(), stderr);
