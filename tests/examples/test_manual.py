@@ -62,7 +62,7 @@ def test_the_python_shown(block):
 
 def test_links_lead_to_files():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for link in re.findall(r"\]\((?!http)([\w./-]+)[)#]", page.read_text()):
+        for link in re.findall(r"\]\((?!http)([\w./-]*\w/?)[)#]", page.read_text()):
             assert (page.parent / link).exists(), f"{page}: {link}"
 
 
