@@ -28,8 +28,12 @@ void settle_conditions(Function& function) {
 /// Rewrites the addresses in a loop so that little of them is computed in each round.
 class Addresses {
  public:
-  Addresses(const Loop& loop, BasicBlock* before, BasicBlock* latch)
-      : loop_(loop), before_(before), latch_(latch), entering_(before->getTerminator()) {}
+  Addresses(const Loop& loop, BasicBlock* before, BasicBlock* latch, bool is_long)
+      : loop_(loop),
+        before_(before),
+        latch_(latch),
+        is_long_(is_long),
+        entering_(before->getTerminator()) {}
 
   void simplify(GetElementPtrInst& address) {
     if (!hoists(address.getPointerOperand()) || address.getNumIndices() != 1) return;
@@ -47,13 +51,15 @@ class Addresses {
     return loop_.makeLoopInvariant(value, changed, before_->getTerminator());
   }
 
-  /// For a counter times an unknown stride, a pointer that the loop carries: ptxas would multiply
-  /// 64 bits in each round. Null for any other index.
+  /// For a counter times a stride, a pointer that the loop carries; null for any other index. By an
+  /// unknown stride ptxas would multiply 64 bits in each round. A constant one it folds where it
+  /// unrolls, but through a long loop it holds both the start and the sum, and may spill them.
   Value* carried(GetElementPtrInst& address) {
-    Value *factor = nullptr, *stride = nullptr, *step = nullptr;
-    if (!match(address.getOperand(1), m_Mul(m_Value(factor), m_Value(stride)))) return nullptr;
+    Value* step = nullptr;
+    const auto [factor, stride] = as_product(address.getOperand(1));
+    if (isa<Constant>(stride) && !is_long_) return nullptr;
     auto* counter = dyn_cast<PHINode>(factor);
-    if (counter == nullptr || counter->getParent() != loop_.getHeader() || isa<Constant>(stride) ||
+    if (counter == nullptr || counter->getParent() != loop_.getHeader() ||
         !match(counter->getIncomingValueForBlock(latch_),
                m_Add(m_Specific(counter), m_Value(step))) ||
         !hoists(stride) || !hoists(step)) {
@@ -68,6 +74,15 @@ class Addresses {
     pointer->addIncoming(advanced(before_, address.getPointerOperand(), start), before_);
     pointer->addIncoming(advanced(latch_, pointer, step), latch_);
     return pointer;
+  }
+
+  static std::pair<Value*, Value*> as_product(Value* index) {
+    Value *factor = nullptr, *stride = nullptr;
+    if (match(index, m_Mul(m_Value(factor), m_Value(stride)))) return {factor, stride};
+    if (uint64_t places = 0;
+        match(index, m_Shl(m_Value(factor), m_ConstantInt(places))) && places < 64)
+      return {factor, ConstantInt::get(index->getType(), uint64_t{1} << places)};
+    return {index, ConstantInt::get(index->getType(), 1)};
   }
 
   /// For a sum, its steady terms added before the loop, and its constant ones last.
@@ -114,8 +129,18 @@ class Addresses {
 
   const Loop& loop_;
   BasicBlock *before_, *latch_;
+  bool is_long_;
   IRBuilder<> entering_;
 };
+
+/// Where the bound is not constant, ptxas spills with carried pointers too, and adds moves.
+bool is_long_and_counted(const BasicBlock& block, const BasicBlock& latch) {
+  constexpr size_t most_unrolled = 1000;  // instructions of the IR
+  const auto* branch = dyn_cast<BranchInst>(latch.getTerminator());
+  return branch != nullptr && branch->isConditional() &&
+         match(branch->getCondition(), m_ICmp(m_Value(), m_ConstantInt())) &&
+         block.size() > most_unrolled;
+}
 
 void simplify_addresses(Function& function) {
   const LoopInfo loops{DominatorTree(function)};
@@ -123,7 +148,7 @@ void simplify_addresses(Function& function) {
     const Loop* loop = loops.getLoopFor(&block);
     BasicBlock *before = nullptr, *latch = nullptr;
     if (loop == nullptr || !loop->getIncomingAndBackEdge(before, latch)) continue;
-    Addresses addresses(*loop, before, latch);
+    Addresses addresses(*loop, before, latch, is_long_and_counted(block, *latch));
     for (Instruction& instruction : block) {
       auto* address = dyn_cast<GetElementPtrInst>(&instruction);
       if (address != nullptr && !address->hasAllConstantIndices()) addresses.simplify(*address);

@@ -3,10 +3,11 @@
 # ruff: noqa: E501  (an instruction stays on one line)
 
 import re
+import sys
 
 import numpy as np
 import pytest
-from harness import BIN, ROOT, call, sass, warpmat
+from harness import BIN, ROOT, call, ptxas, sass, warpmat
 from tile.kernels import (
     Product,
     assemble,
@@ -20,6 +21,9 @@ from tile.kernels import (
 )
 
 from sim import running
+
+sys.path.insert(0, str(ROOT / "bench"))
+from tile_kernels import Matmul
 
 EXAMPLE = ROOT / "examples/matmul.mlir"
 
@@ -285,3 +289,16 @@ def test_amd_reaches_a_kernels_buffers_as_global_memory():
     code = assemble(EXAMPLE.read_text(), "gfx942")
     assert "global_load" in code
     assert not re.search("flat_load|v_accvgpr_mov", code)
+
+
+def test_a_long_loop_carries_its_pointers_and_does_not_spill(tmp_path):
+    text = str(Matmul(tiles=4, steps=8))
+    (tmp_path / "k.ptx").write_text(compile_text(text, "sm_80").stdout)
+    assert " 0 bytes spill stores" in ptxas(tmp_path / "k.ptx", "sm_80", "-v").stderr
+    a, b, c = (
+        numbers("f16", 1024, 1024),
+        numbers("f16", 1024, 1024, seed=1),
+        numbers("f32", 1024, 1024),
+    )
+    got = run(text, "sm_80", [a, b, c, 0])[2]
+    np.testing.assert_array_equal(got[:64, :64], product(a[:64], b[:, :64], c[:64, :64]))
