@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <set>
 
 #include <llvm/IR/AssemblyAnnotationWriter.h>
 #include <llvm/IR/DebugInfoMetadata.h>
@@ -51,6 +52,27 @@ std::vector<NamedValue> uniform_operands(const Use& use) {
     found.emplace_back(is_address ? "address" : formatted("operand {}", operand->name), value);
   }
   return found;
+}
+
+/// Then no value that a call passes can make it illegal where another call of its kind is legal.
+bool takes_only_fragments(const Use& use) {
+  if (use.rows.size() != 1) return false;
+  const auto [form, intrinsic] = use.rows.front();
+  const auto is_fragment = [](const catalog::Operand& operand) {
+    return operand.kind == catalog::OperandKind::fragment;
+  };
+  const auto is_constant = [](const catalog::Argument& argument) { return argument.operand < 0; };
+  return llvm::all_of(form->operands, is_fragment) &&
+         (intrinsic == nullptr || llvm::none_of(intrinsic->arguments, is_constant));
+}
+
+/// A loop that the lowering wrote twice has each of its faults twice.
+void drop_repeats(std::vector<Diagnostic>& findings) {
+  std::set<std::tuple<std::string, int, int, std::string>> seen;
+  std::erase_if(findings, [&](const Diagnostic& one) {
+    return one.where.line > 0 &&
+           !seen.emplace(one.where.file, one.where.line, one.where.column, one.message).second;
+  });
 }
 
 class DivergenceCheck {
@@ -223,16 +245,24 @@ Findings inspect(llvm::Module& module, const Target& target, bool with_warnings)
   Findings findings;
   std::vector<Collective> collectives;
   const std::vector<Use> uses = find_uses(module);
+  llvm::DenseSet<std::pair<const void*, const llvm::Function*>> legal_kinds;
   for (const Use& use : uses) {
-    if (findings.errors.size() == most_findings) return findings;
-    if (auto why = why_illegal(use, target_for(*use.call->getFunction(), target))) {
-      findings.errors.push_back(std::move(*why));
-    } else if (use.takes_warp) {
-      collectives.push_back({use.call, use.name, &use});
+    if (findings.errors.size() == most_findings) break;
+    const llvm::Function* function = use.call->getFunction();
+    if (!legal_kinds.contains({use.kind.get(), function})) {
+      if (auto why = why_illegal(use, target_for(*function, target))) {
+        findings.errors.push_back(std::move(*why));
+        continue;
+      }
+      if (takes_only_fragments(use)) legal_kinds.insert({use.kind.get(), function});
     }
+    if (use.takes_warp) collectives.push_back({use.call, use.name, &use});
   }
-  if (collectives.empty()) return findings;
-  DivergenceCheck(module, uses, target, with_warnings, findings).run(std::move(collectives));
+  if (!collectives.empty() && findings.errors.size() < most_findings) {
+    DivergenceCheck(module, uses, target, with_warnings, findings).run(std::move(collectives));
+  }
+  drop_repeats(findings.errors);
+  drop_repeats(findings.warnings);
   return findings;
 }
 

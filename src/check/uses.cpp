@@ -43,9 +43,21 @@ struct Kind {
   std::string_view guard;
 };
 
-Use use_of(std::string_view name, std::vector<catalog::IntrinsicUse> rows) {
+Use use_of(std::string_view name, std::vector<catalog::IntrinsicUse> rows,
+           std::vector<std::string_view> written = {}) {
+  struct Shared {
+    std::string name;
+    std::vector<catalog::IntrinsicUse> rows;
+    std::vector<std::string_view> written;
+  };
   const bool takes_warp = rows.empty() ? is_aligned(name) : rows.front().form->is_convergent();
-  return {.name = std::string(name), .rows = std::move(rows), .takes_warp = takes_warp};
+  const auto shared =
+      std::make_shared<Shared>(std::string(name), std::move(rows), std::move(written));
+  return {.kind = shared,
+          .name = shared->name,
+          .rows = shared->rows,
+          .written = shared->written,
+          .takes_warp = takes_warp};
 }
 
 std::vector<Kind> kinds_in(const llvm::Value& callee, bool is_ptx) {
@@ -58,13 +70,14 @@ std::vector<Kind> kinds_in(const llvm::Value& callee, bool is_ptx) {
       std::vector<catalog::IntrinsicUse> rows;
       for (const catalog::Form* form : catalog::find_instruction(opcode))
         rows.push_back({form, nullptr});
-      Use use = use_of(opcode, std::move(rows));
+      Use use = use_of(opcode, std::move(rows), std::move(statement.operands));
       use.is_misspelt = is_matrix && use.rows.empty();
-      use.written = std::move(statement.operands);
       kinds.push_back({std::move(use), statement.guard});
     }
   } else if (StringRef name = callee.getName(); name.consume_front(mark_prefix)) {
-    kinds.push_back({{.name = formatted("this {} of a tile", name.str()), .is_mark = true}});
+    Use use = use_of(formatted("this {} of a tile", name.str()), {});
+    use.takes_warp = use.is_mark = true;
+    kinds.push_back({std::move(use)});
   } else if (name.starts_with("llvm.nvvm.") || name.starts_with("llvm.amdgcn.")) {
     Use use = use_of(name, catalog::find_intrinsic(name));
     if (!use.rows.empty()) use.name = use.rows.front().form->name;
@@ -136,7 +149,7 @@ std::vector<Use> find_uses(llvm::Module& module) {
       for (const Kind& kind : entry->second) {
         Use& use = uses.emplace_back(kind.use);
         use.call = call;
-        use.guard = value_named(*call, kind.guard);
+        use.guard = kind.guard.empty() ? nullptr : value_named(*call, kind.guard);
         // A predicate that the assembly computes itself may be anything.
         if (!kind.guard.empty() && use.guard == nullptr) use.takes_warp = false;
       }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <string>
+#include <memory>
+#include <string_view>
 #include <vector>
 
 #include <llvm/IR/InstrTypes.h>
@@ -22,11 +23,13 @@ struct Written {
 /// A place where a module runs a matrix instruction, or anything else that takes a whole warp.
 struct Use {
   llvm::CallBase* call;
-  std::string name;
+  /// What all calls of one function or statement of assembly share. The next three point into it.
+  std::shared_ptr<const void> kind;
+  std::string_view name;
   /// The rows that it can stand for. Those of assembly have no intrinsic.
-  std::vector<catalog::IntrinsicUse> rows;
+  llvm::ArrayRef<catalog::IntrinsicUse> rows;
   /// The operands of assembly, as it writes them.
-  std::vector<std::string_view> written;
+  llvm::ArrayRef<std::string_view> written;
   const llvm::Value* guard = nullptr;  ///< the predicate of assembly
   bool takes_warp = true;
   bool is_mark = false;

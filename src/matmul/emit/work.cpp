@@ -82,7 +82,6 @@ tile::Window window_at(Builder& out, const Problem& problem, const View& view, c
       .space = Space::global,
       .steady = distance_to(out, view, place),
       .moving = depth ? Value(depth.in_bits(64) * out.number(view.stride[Axis::k])) : out.i64(0),
-      .fixed = out.i64(0),
       .alignment_bits = 8L * view.alignment(),
       .row_step = step(view.rows),
       .col_step = step(view.cols)};

@@ -197,13 +197,38 @@ LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
   return success();
 }
 
+/// Straight to the llvm dialect's branches, where the types allow. Those of `cf` would each have to
+/// be converted again.
+LogicalResult lower_choice(scf::IfOp choice, PatternRewriter& rewriter) {
+  if (!llvm::all_of(choice.getResultTypes(), LLVM::isCompatibleType)) return failure();
+  const mlir::Location where = choice.getLoc();
+  Block* before = choice->getBlock();
+  Block* after = rewriter.splitBlock(before, choice->getIterator());
+  for (const Type type : choice.getResultTypes()) after->addArgument(type, where);
+  const auto place = [&](Region& arm) {
+    if (arm.empty()) return after;
+    Block* first = &arm.front();
+    Operation* yield = arm.back().getTerminator();
+    rewriter.setInsertionPoint(yield);
+    rewriter.replaceOpWithNewOp<LLVM::BrOp>(yield, yield->getOperands(), after);
+    rewriter.inlineRegionBefore(arm, after);
+    return first;
+  };
+  Block *if_true = place(choice.getThenRegion()), *if_false = place(choice.getElseRegion());
+  rewriter.setInsertionPointToEnd(before);
+  LLVM::CondBrOp::create(rewriter, where, choice.getCondition(), if_true, if_false);
+  rewriter.replaceOp(choice, after->getArguments());
+  return success();
+}
+
 /// Each op of scf splits its block, and moves the ops that follow. So the last is lowered first.
 void lower_to_branches(Operation* module) {
   MLIRContext* context = module->getContext();
-  load(*context, {"cf"});
+  load(*context, {"cf", "llvm"});
   RewritePatternSet patterns(context);
   populateSCFToControlFlowConversionPatterns(patterns);
   patterns.add(lower_loop, /*benefit=*/2);
+  patterns.add(lower_choice, /*benefit=*/2);
   const FrozenRewritePatternSet frozen(std::move(patterns));
   PatternApplicator applicator(frozen);
   applicator.applyDefaultCostModel();
@@ -302,6 +327,9 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   add_address_spaces(types, target);
   ConversionTarget legal(context);
   legal.addLegalDialect("llvm", "tile");
+  // Most ops are these, and an op's own entry is found sooner than its dialect's.
+  for (const OperationName name : context.getRegisteredOperationsByDialect("tile"))
+    legal.addLegalOp(name);
   RewritePatternSet patterns(&context);
   SymbolTableCollection symbols;
   populateFuncToLLVMConversionPatterns(types, patterns, &symbols);

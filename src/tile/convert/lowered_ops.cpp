@@ -8,6 +8,7 @@
 #include <mlir/Target/LLVMIR/LLVMTranslationInterface.h>
 #include <mlir/Target/LLVMIR/ModuleTranslation.h>
 
+#include "check/marks.h"
 #include "tile/convert/stages.h"
 #include "tile/convert/vendors.h"
 #include "tile/dialect/dialect.h"
@@ -18,31 +19,57 @@ using namespace mlir;
 
 namespace {
 
-llvm::FunctionType* signature_of(CallOp op, LLVM::ModuleTranslation& translation) {
+llvm::FunctionType* signature_of(Operation* call, LLVM::ModuleTranslation& translation) {
   const auto converted = [&](TypeRange types) {
-    return llvm::map_to_vector(types, [&](Type type) { return translation.convertType(type); });
+    return llvm::map_to_vector<16>(types, [&](Type type) { return translation.convertType(type); });
   };
-  const auto results = converted(op.getResultTypes());
+  const auto results = converted(call->getResultTypes());
   llvm::LLVMContext& context = translation.getLLVMContext();
   llvm::Type* const returned = results.empty()       ? llvm::Type::getVoidTy(context)
                                : results.size() == 1 ? results.front()
                                                      : llvm::StructType::get(context, results);
-  return llvm::FunctionType::get(returned, converted(op.getOperandTypes()), /*isVarArg=*/false);
+  return llvm::FunctionType::get(returned, converted(call->getOperandTypes()), /*isVarArg=*/false);
 }
 
-/// Null if LLVM has no such intrinsic, or the constraints do not fit.
-llvm::Value* callee_of(CallOp op, llvm::FunctionType* type, llvm::Module& module) {
-  if (const std::optional<StringRef> constraints = op.getConstraints()) {
-    if (llvm::errorToBool(llvm::InlineAsm::verify(type, *constraints))) return nullptr;
-    return llvm::InlineAsm::get(type, op.getCallee(), *constraints, /*hasSideEffects=*/true);
+/// Null if LLVM has no such intrinsic.
+llvm::FunctionCallee callee_of(CallOp op, llvm::FunctionType* type, llvm::Module& module) {
+  const StringRef name = op.getCallee();
+  if (name.starts_with(check::mark_prefix) && op.getNumResults() == 0) {
+    return module.getOrInsertFunction(
+        name, llvm::FunctionType::get(type->getReturnType(), /*isVarArg=*/true));
   }
-  llvm::Function* known = module.getFunction(op.getCallee());
+  llvm::Function* known = module.getFunction(name);
   if (known != nullptr && known->getFunctionType() == type) return known;
-  const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(op.getCallee());
+  const llvm::Intrinsic::ID id = llvm::Intrinsic::lookupIntrinsicID(name);
   SmallVector<llvm::Type*> overloaded;
   if (!llvm::Intrinsic::getIntrinsicSignature(id, type, overloaded)) return nullptr;
   return llvm::Intrinsic::getOrInsertDeclaration(&module, id, overloaded);
 }
+
+/// Null if the constraints do not fit.
+llvm::FunctionCallee callee_of(AssemblyOp op, llvm::FunctionType* type, llvm::Module& /*module*/) {
+  if (llvm::errorToBool(llvm::InlineAsm::verify(type, op.getConstraints()))) return nullptr;
+  return {type, llvm::InlineAsm::get(type, op.getText(), op.getConstraints(),
+                                     /*hasSideEffects=*/true)};
+}
+
+/// What the calls of one translation have called. Finding it takes longer than making the call.
+struct Callees : StateStackFrameBase<Callees> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Callees)
+
+  DenseMap<std::tuple<Attribute, Attribute, llvm::FunctionType*>, llvm::FunctionCallee> known;
+
+  static Callees& of(LLVM::ModuleTranslation& translation) {
+    Callees* found = nullptr;
+    (void)translation.stackWalk<Callees>([&](Callees& frame) {
+      found = &frame;
+      return WalkResult::interrupt();
+    });
+    if (found != nullptr) return *found;
+    translation.stackPush<Callees>();
+    return of(translation);
+  }
+};
 
 void map_parts(llvm::Value* whole, ValueRange parts, llvm::IRBuilderBase& builder,
                LLVM::ModuleTranslation& translation) {
@@ -53,20 +80,30 @@ void map_parts(llvm::Value* whole, ValueRange parts, llvm::IRBuilderBase& builde
   }
 }
 
-LogicalResult translate_op(CallOp op, llvm::IRBuilderBase& builder,
-                           LLVM::ModuleTranslation& translation) {
+template <class Call>
+LogicalResult translate_call(Call op, StringAttr name, StringAttr constraints,
+                             llvm::IRBuilderBase& builder, LLVM::ModuleTranslation& translation) {
   llvm::FunctionType* const type = signature_of(op, translation);
-  llvm::Value* const callee = callee_of(op, type, *translation.getLLVMModule());
-  if (callee == nullptr) {
-    return op.emitError() << "LLVM cannot call " << op.getCalleeAttr() << " with these types";
-  }
-  llvm::Value* const all = builder.CreateCall(type, callee, translation.lookupValues(op.getArgs()));
+  llvm::FunctionCallee& callee = Callees::of(translation).known[{name, constraints, type}];
+  if (!callee) callee = callee_of(op, type, *translation.getLLVMModule());
+  if (!callee) return op.emitError() << "LLVM cannot call " << name << " with these types";
+  llvm::Value* const all = builder.CreateCall(callee, translation.lookupValues(op.getArgs()));
   if (op.getNumResults() == 1) {
     translation.mapValue(op.getResult(0), all);
   } else {
     map_parts(all, op.getResults(), builder, translation);
   }
   return success();
+}
+
+LogicalResult translate_op(CallOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  return translate_call(op, op.getCallee(), {}, builder, translation);
+}
+
+LogicalResult translate_op(AssemblyOp op, llvm::IRBuilderBase& builder,
+                           LLVM::ModuleTranslation& translation) {
+  return translate_call(op, op.getText(), op.getConstraints(), builder, translation);
 }
 
 LogicalResult translate_op(JoinOp op, llvm::IRBuilderBase& builder,
@@ -117,7 +154,7 @@ class ToLLVM : public LLVMTranslationDialectInterface {
   LogicalResult convertOperation(Operation* any, llvm::IRBuilderBase& builder,
                                  LLVM::ModuleTranslation& translation) const final {
     return TypeSwitch<Operation*, LogicalResult>(any)
-        .Case<CallOp, ReadOp, WriteOp, JoinOp, SplitOp>(
+        .Case<CallOp, AssemblyOp, ReadOp, WriteOp, JoinOp, SplitOp>(
             [&](auto op) { return translate_op(op, builder, translation); })
         .Default(failure());
   }
@@ -137,25 +174,31 @@ void replace_parts(ImplicitLocOpBuilder& at, Value whole, ResultRange parts) {
   }
 }
 
-Operation* llvm_call_for(ImplicitLocOpBuilder& at, CallOp op) {
-  const auto results = llvm::to_vector(op.getResultTypes());
-  const Type returned = results.size() > 1
-                            ? LLVM::LLVMStructType::getLiteral(op.getContext(), results)
-                        : results.empty() ? Type()
-                                          : results.front();
-  if (const std::optional<StringRef> constraints = op.getConstraints()) {
-    return LLVM::InlineAsmOp::create(at, returned, op.getArgs(), op.getCallee(), *constraints,
-                                     /*has_side_effects=*/true, /*is_align_stack=*/false,
-                                     LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
-  }
-  if (!returned) return LLVM::CallIntrinsicOp::create(at, op.getCalleeAttr(), op.getArgs());
-  return LLVM::CallIntrinsicOp::create(at, returned, op.getCalleeAttr(), op.getArgs());
+/// Null for nothing.
+Type returned_by(Operation* call) {
+  const auto results = llvm::to_vector(call->getResultTypes());
+  if (results.size() > 1) return LLVM::LLVMStructType::getLiteral(call->getContext(), results);
+  return results.empty() ? Type() : results.front();
+}
+
+void replace_call(ImplicitLocOpBuilder& at, Operation* ours, Operation* theirs) {
+  if (ours->getNumResults() > 1) return replace_parts(at, theirs->getResult(0), ours->getResults());
+  ours->replaceAllUsesWith(theirs);
 }
 
 void spell_out(ImplicitLocOpBuilder& at, CallOp op) {
-  Operation* call = llvm_call_for(at, op);
-  if (op.getNumResults() > 1) return replace_parts(at, call->getResult(0), op.getResults());
-  op->replaceAllUsesWith(call);
+  const Type returned = returned_by(op);
+  replace_call(at, op,
+               returned ? LLVM::CallIntrinsicOp::create(at, returned, op.getCallee(), op.getArgs())
+                        : LLVM::CallIntrinsicOp::create(at, op.getCallee(), op.getArgs()));
+}
+
+void spell_out(ImplicitLocOpBuilder& at, AssemblyOp op) {
+  replace_call(at, op,
+               LLVM::InlineAsmOp::create(at, returned_by(op), op.getArgs(), op.getText().getValue(),
+                                         op.getConstraints().getValue(), /*has_side_effects=*/true,
+                                         /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                                         LLVM::AsmDialectAttr(), ArrayAttr()));
 }
 
 void spell_out(ImplicitLocOpBuilder& at, JoinOp op) {
@@ -199,7 +242,7 @@ void register_tile_translation(DialectRegistry& registry) {
 void leave_tile_dialect(Operation* module, const Target& target) {
   for (Operation* any : ops_in(module, is_lowered)) {
     ImplicitLocOpBuilder at(any->getLoc(), any);
-    TypeSwitch<Operation*>(any).Case<CallOp, ReadOp, WriteOp, JoinOp, SplitOp>(
+    TypeSwitch<Operation*>(any).Case<CallOp, AssemblyOp, ReadOp, WriteOp, JoinOp, SplitOp>(
         [&](auto op) { spell_out(at, op); });
     any->erase();
   }

@@ -105,15 +105,15 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
          is_private(access.memref) ? "private to each thread" : "in another space");
   }
   // The fields of a descriptor are two pointers, the offset, the sizes and the strides.
-  const Value descriptor = out.as(access.memref, lowered);
   const auto& [strides, start] = alignments.strides(type);
   const auto amount = [&](Value index) {
     return Amount{out.as(index, out.integer(64)), alignments.divisor(index)};
   };
   const auto number = [&](int64_t given, ArrayRef<int64_t> field) {
-    return ShapedType::isDynamic(given) ? out.field(descriptor, field) : out.i64(given);
+    return ShapedType::isDynamic(given) ? out.field(out.as(access.memref, lowered), field)
+                                        : out.i64(given);
   };
-  Window window{.base = out.field(descriptor, 1),
+  Window window{.base = out.start_of(access.memref, lowered),
                 .space = space,
                 .moving = out.i64(0),
                 .alignment_bits = alignments.element_alignment(access.memref, access.indices)};
@@ -129,7 +129,7 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
     if (getConstantIntValue(index)) continue;
     window.uniform.push_back(out.as(without_constant_term(index), out.integer(64)));
   }
-  window.fixed = out.i64(fixed);
+  window.fixed = static_cast<int64_t>(fixed);
   if (access.stride) steps = {amount(access.stride), {out.i64(1)}};
   window.row_step = steps[steps.size() - 2];
   window.col_step = steps.back();

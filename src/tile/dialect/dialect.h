@@ -26,7 +26,7 @@ namespace warpmat::tile {
 
 /// Whether this is one of the ops that the others are lowered to.
 inline bool is_lowered(mlir::Operation* op) {
-  return mlir::isa<CallOp, ReadOp, WriteOp, JoinOp, SplitOp>(op);
+  return mlir::isa<CallOp, AssemblyOp, ReadOp, WriteOp, JoinOp, SplitOp>(op);
 }
 
 /// The format of a number of this type. Signless integers count as signed.

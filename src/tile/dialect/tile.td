@@ -178,12 +178,39 @@ def InsertOp : TileOp<"insert", [NoMemoryEffect, AllTypesMatch<["tile", "result"
 // takes several ops with attributes, and MLIR's work on those would be most of a compile.
 class LoweredOp<string mnemonic, list<Trait> traits = []> : Op<TileDialect, mnemonic, traits>;
 
+// Were it an attribute, its name would be looked up each time that MLIR lists the op's attributes.
+def TextProp : Property<"::mlir::StringAttr", "string"> {
+  let convertToAttribute = "return $_storage;";
+  let convertFromAttribute = [{
+    $_storage = ::llvm::dyn_cast<::mlir::StringAttr>($_attr);
+    if (!$_storage) return $_diag() << "expected a string";
+    return ::mlir::success();
+  }];
+  let hashProperty = "::mlir::hash_value(::mlir::Attribute($_storage))";
+  let parser = [{
+    if (::mlir::failed($_parser.parseAttribute($_storage))) return ::mlir::failure();
+  }];
+  let readFromMlirBytecode = [{
+    if (::mlir::failed($_reader.readAttribute($_storage))) return ::mlir::failure();
+  }];
+  let writeToMlirBytecode = "$_writer.writeAttribute($_storage);";
+}
+
 def CallOp : LoweredOp<"call"> {
-  let summary = "Calls an intrinsic or, given `constraints`, a piece of assembly";
+  let summary = "Calls an intrinsic, or one of the checker's marks";
   let description = [{ Where LLVM returns a structure, this has a result for each field. }];
-  let arguments = (ins StrAttr:$callee, OptionalAttr<StrAttr>:$constraints, Variadic<AnyType>:$args);
+  let arguments = (ins TextProp:$callee, Variadic<AnyType>:$args);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = "$callee `(` $args `)` attr-dict `:` functional-type($args, $results)";
+}
+
+def AssemblyOp : LoweredOp<"assembly"> {
+  let summary = "Runs a piece of assembly, with results as `tile.call` has them";
+  let arguments = (ins TextProp:$text, TextProp:$constraints, Variadic<AnyType>:$args);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    $text `,` $constraints `(` $args `)` attr-dict `:` functional-type($args, $results)
+  }];
 }
 
 def ReadOp : LoweredOp<"read", [MemoryEffects<[MemRead]>]> {

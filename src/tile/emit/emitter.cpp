@@ -108,6 +108,11 @@ struct Emitter::State {
     });
   }
 
+  StringAttr text(StringRef letters) {
+    StringAttr& cached = texts[letters];
+    return cached ? cached : cached = ops.getStringAttr(letters);
+  }
+
   /// Runs `declare` at the start of the module, unless that has a symbol of this name.
   void declare_once(StringRef name, function_ref<void()> declare) {
     if (SymbolTable::lookupSymbolIn(module->getParentOp(), name) != nullptr) return;
@@ -127,6 +132,8 @@ struct Emitter::State {
   DenseMap<std::pair<Type, uint64_t>, Value> constants;
   DenseMap<Value, int64_t> values_of_constants;
   DenseMap<Type, Value> zeros;
+  DenseMap<Value, Value> starts;
+  llvm::StringMap<StringAttr> texts;
   DenseMap<std::tuple<Block*, const void*, Value, Value>, Value> computed;
 };
 
@@ -255,6 +262,13 @@ Value Emitter::field(Value whole, ArrayRef<int64_t> path) {
                       [&] { return state_->create<LLVM::ExtractValueOp>(whole, path); });
 }
 
+Value Emitter::start_of(Value memref, Type descriptor) {
+  const auto read = [&] { return field(as(memref, descriptor), 1); };
+  if (!isa<BlockArgument>(memref) || memref.getParentBlock() != state_->entry) return read();
+  Value& cached = state_->starts[memref];
+  return cached ? cached : cached = state_->at_entry(read);
+}
+
 Value Emitter::build(Type whole, ArrayRef<Value> parts) {
   if (parts.front().getType() == whole) return parts.front();
   return state_->create<JoinOp>(whole, parts);
@@ -324,10 +338,12 @@ Values Emitter::either(Value condition, ArrayRef<Type> results, function_ref<Val
 
 Values Emitter::call(std::string_view callee, std::optional<std::string_view> constraints,
                      ArrayRef<Type> results, ArrayRef<Value> arguments) {
-  auto op = state_->create<CallOp>(results, builder().getStringAttr(callee),
-                                   constraints ? builder().getStringAttr(*constraints) : nullptr,
-                                   arguments);
-  return {op.result_begin(), op.result_end()};
+  const StringAttr name = state_->text(callee);
+  Operation* op =
+      constraints ? state_->create<AssemblyOp>(results, name, state_->text(*constraints), arguments)
+                        .getOperation()
+                  : state_->create<CallOp>(results, name, arguments).getOperation();
+  return {op->result_begin(), op->result_end()};
 }
 
 Value Emitter::intrinsic(std::string_view name, Type result, ArrayRef<Value> arguments) {
@@ -343,11 +359,7 @@ Value Emitter::assembly(std::string_view text, std::string_view constraints, Typ
 
 void Emitter::call_once(std::string_view name, ArrayRef<Value> arguments) {
   const uint64_t hash = llvm::hash_combine(StringRef(name), llvm::hash_combine_range(arguments));
-  if (!state_->calls.insert({builder().getBlock(), hash}).second) return;
-  const auto type = LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(builder().getContext()), {},
-                                                /*isVarArg=*/true);
-  state_->declare_once(name, [&] { state_->create<LLVM::LLVMFuncOp>(StringRef(name), type); });
-  state_->create<LLVM::CallOp>(type, StringRef(name), arguments);
+  if (state_->calls.insert({builder().getBlock(), hash}).second) intrinsic(name, {}, arguments);
 }
 
 Value Emitter::at_entry(function_ref<Value()> make) { return state_->at_entry(make); }

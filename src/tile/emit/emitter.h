@@ -90,6 +90,8 @@ class Emitter : public Types {
   Values split(Value whole, int count, Type part);
   /// Of nested structures and arrays.
   Value field(Value whole, llvm::ArrayRef<int64_t> path);
+  /// The aligned pointer in a memref's descriptor. An argument's is read at the function's entry.
+  Value start_of(Value memref, Type descriptor);
   Value build(Type whole, llvm::ArrayRef<Value> parts);
 
   Value advance(Value pointer, Value count, int element_bits);
@@ -115,7 +117,7 @@ class Emitter : public Types {
   Value intrinsic(std::string_view name, Type result, llvm::ArrayRef<Value> arguments = {});
   Value assembly(std::string_view text, std::string_view constraints, Type result,
                  llvm::ArrayRef<Value> arguments);
-  /// Calls an external function that returns nothing, unless the block has made this call before.
+  /// Calls one of the checker's marks, unless the block has made this call before.
   void call_once(std::string_view name, llvm::ArrayRef<Value> arguments);
 
   /// Writes `make` at the function's entry, as it then does all arithmetic on that value alone.

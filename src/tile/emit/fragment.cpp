@@ -216,7 +216,10 @@ Values execute(Emitter& out, const Form& form, NamedOperands operands, Type word
   const auto call = form.intrinsics.empty() ? call_assembly : call_intrinsic;
   const Operand* result = form.result();
   if (result == nullptr) return call(out, form, operands, {});
-  const llvm::SmallVector<Type> parts(result->ir_values, ir_type(out, result->ir_type));
+  Type part = ir_type(out, result->ir_type);
+  // Assembly can return a pair of halves in any register, which saves a cast for each.
+  if (form.intrinsics.empty() && !word.isIntOrFloat() && part.isInteger(32)) part = word;
+  const llvm::SmallVector<Type> parts(result->ir_values, part);
   return regroup(out, call(out, form, operands, parts), word);
 }
 

@@ -89,9 +89,9 @@ class Transfer {
     const bool has_movers = held().is_opaque() || window_.space == Space::shared;
     if (bits_ == 6 || alignment_bits_ >= (has_movers ? widest_access_bits : 32)) return {};
     const int elements = widest_access_bits / bits_;
-    const std::array parts{window_.steady, window_.fixed, stride().value, window_.moving};
+    const std::array parts{window_.steady, stride().value, window_.moving};
     const auto is_odd = [&](Value part) { return out_.known(part).value_or(0) % elements != 0; };
-    if (std::ranges::any_of(parts, is_odd)) return {};
+    if (window_.fixed % elements != 0 || std::ranges::any_of(parts, is_odd)) return {};
     Value low =
         out_.apply(rem, out_.bitcast(window_.base, out_.integer(32)), widest_access_bits / 8);
     for (const Value part : parts) {
@@ -167,9 +167,9 @@ class Transfer {
     }
     const Value pointer = lanes_start_;
     const auto down = out_.known(window_.row_step.value),
-               across = out_.known(window_.col_step.value), start = out_.known(window_.fixed);
-    if (!down || !across || !start) return out_.advance(pointer, distance(fixed), bits_);
-    return {pointer, (*start + fixed.row * *down + fixed.col * *across) * (bits_ / 8)};
+               across = out_.known(window_.col_step.value);
+    if (!down || !across) return out_.advance(pointer, distance(fixed), bits_);
+    return {pointer, (window_.fixed + fixed.row * *down + fixed.col * *across) * (bits_ / 8)};
   }
 
   /// How many rows and columns may be touched.

@@ -21,7 +21,8 @@ struct Window {
   /// loop runs, what does not, and a constant. Added in this order, with a lane's own distance
   /// after the first, they leave one addition in the loop, and that is shared by neighbouring
   /// tiles.
-  Value steady, moving, fixed;
+  Value steady, moving;
+  int64_t fixed = 0;
   int64_t alignment_bits = 1;  ///< of the first element's address
   Amount row_step, col_step;
   Amount rows, cols;  ///< how much of the tile is there; null if all of it is
