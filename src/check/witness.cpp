@@ -95,7 +95,8 @@ class Runner {
       if (next == nullptr) {
         next = nearest_successor(block);
         if (next != nullptr && outcome.visits > 0) return outcome;
-        if (!guessed_until) guessed_until = context_.flow.meeting(block);
+        if (!guessed_until && !is_premise(block, next))
+          guessed_until = context_.flow.meeting(block);
       }
       if (!distance_.contains(next)) {
         outcome.is_final = true;
@@ -130,6 +131,25 @@ class Runner {
       }
     }
     return nearest;
+  }
+
+  /// Whether the arguments alone decide a branch, of which only the edge to `next` leads to the
+  /// goal. Then every run that gets there takes that edge, each time and in all threads.
+  bool is_premise(Block block, Block next) {
+    const auto* branch = dyn_cast<llvm::BranchInst>(block->getTerminator());
+    if (branch == nullptr || uniformity_.varies(branch->getCondition()) ||
+        distance_.contains(branch->getSuccessor(branch->getSuccessor(0) == next))) {
+      return false;
+    }
+    llvm::SmallSetVector<const Value*, 16> inputs;
+    inputs.insert(branch->getCondition());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (isa<llvm::Argument, llvm::Constant>(inputs[i])) continue;
+      if (!isa<llvm::BinaryOperator, llvm::CmpInst, llvm::CastInst>(inputs[i])) return false;
+      inputs.insert_range(llvm::cast<Instruction>(inputs[i])->operand_values());
+      --steps_left_;
+    }
+    return true;
   }
 
   void enter(Block block, Block from, bool is_guess) {

@@ -10,6 +10,7 @@
 
 #include "check/marks.h"
 #include "support/error.h"
+#include "tile/convert/aligned_loops.h"
 #include "tile/convert/stages.h"
 #include "tile/convert/windows.h"
 #include "tile/emit/exchange.h"
@@ -134,6 +135,7 @@ class FunctionLowering {
         options_(means.options),
         types_(means.types),
         arithmetic_(means.arithmetic),
+        loops_(function, means.plan),
         ops_(ops_in(function, is_tile_op)) {
     find_crossed_buffers();
   }
@@ -163,8 +165,7 @@ class FunctionLowering {
     };
     TypeSwitch<Operation*>(op)
         .Case([&](LoadOp load) {
-          define(
-              tile::load(out_, distribution(load), window(Access(load), "load"), plan_.movers()));
+          define(tile::load(out_, distribution(load), window(load, "load"), plan_.movers()));
         })
         .Case([&](StoreOp store) { lower_store(store); })
         .Case([&](MmaOp mma) { define(lower_mma(mma)); })
@@ -213,8 +214,8 @@ class FunctionLowering {
       out_.call_once(formatted("{}{}", check::mark_prefix, what), uniform);
   }
 
-  Window window(const Access& access, std::string_view verb) {
-    Window found = window_of(out_, access, alignments_, types_);
+  Window window(Operation* access, std::string_view verb) {
+    Window found = window_of(out_, Access::of(access), loops_.alignments_at(access), types_);
     mark(verb, found.uniform);
     return found;
   }
@@ -224,7 +225,7 @@ class FunctionLowering {
     DenseMap<Value, Access> firsts;
     for (Operation* op : ops_) {
       if (!isa<LoadOp, StoreOp>(op)) continue;
-      const Access access = isa<LoadOp>(op) ? Access(cast<LoadOp>(op)) : Access(cast<StoreOp>(op));
+      const Access access = Access::of(op);
       const Value buffer = buffer_of(access.memref);
       const auto [first, is_first] = firsts.try_emplace(buffer, access);
       if (is_first && !op->getParentOfType<LoopLikeOpInterface>()) continue;
@@ -243,7 +244,7 @@ class FunctionLowering {
   void lower_store(StoreOp op) {
     const bool crosses_lanes = crossed_.contains(buffer_of(op.getMemref()));
     const bool follows_another = op->getPrevNode() == last_crossing_;
-    const Window target = window(Access(op), "store");
+    const Window target = window(op, "store");
     if (crosses_lanes && !follows_another) out_.synchronize(Scope::warp);
     store(out_, fragment(op.getTile()), target, plan_.movers());
     if (!crosses_lanes) return;
@@ -355,6 +356,7 @@ class FunctionLowering {
   const Options& options_;
   const LLVMTypeConverter& types_;
   Arithmetic& arithmetic_;
+  AlignedLoops loops_;
   std::vector<Operation*> ops_;
   Alignments alignments_;
   DenseSet<Value> crossed_;  ///< buffers of which several lanes may reach one element

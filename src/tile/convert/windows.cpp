@@ -76,6 +76,19 @@ Value without_constant_term(Value index) {
 
 }  // namespace
 
+Access Access::of(Operation* load_or_store) {
+  auto load = dyn_cast<LoadOp>(load_or_store);
+  return load ? Access(load) : Access(cast<StoreOp>(load_or_store));
+}
+
+int64_t Access::row_alignment(Alignments& alignments) const {
+  const int rank = indices.size();
+  if (!stride && alignments.strides(memref.getType()).steps.back() != 1) return 1;
+  const int64_t step =
+      stride ? alignments.divisor(stride) : alignments.stride_divisor(memref, rank - 2);
+  return std::min(alignments.element_alignment(memref, indices), step * bits(tile.element));
+}
+
 bool Access::is_on_grid(Position piece_size, Alignments& alignments) const {
   const MemRefType type = memref.getType();
   if (tile.role != Role::acc || transpose || indices.size() < 2 ||

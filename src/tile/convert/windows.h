@@ -20,11 +20,14 @@ struct Access {
         stride(op.getStride()),
         extent(op.getExtent()),
         transpose(op.getTranspose()) {}
+  static Access of(mlir::Operation* load_or_store);
 
   /// Whether it moves sums, by plain accesses to global memory, and its pieces lie on a grid that
   /// starts at the memref's corner. Then an element's place in the memref decides its lane.
   bool is_on_grid(Position piece_size, Alignments& alignments) const;
   catalog::Major major() const;
+  /// In bits, of the start of every row in memory.
+  int64_t row_alignment(Alignments& alignments) const;
 
   Tile tile;
   mlir::TypedValue<mlir::MemRefType> memref;

@@ -86,8 +86,7 @@ class Transfer {
   /// What must be zero for every row to be aligned to the widest access. Null if enough is known
   /// already, or if it cannot be zero.
   Value unknown_low_bits() {
-    const bool has_movers = held().is_opaque() || window_.space == Space::shared;
-    if (bits_ == 6 || alignment_bits_ >= (has_movers ? widest_access_bits : 32)) return {};
+    if (alignment_bits_ >= alignment_worth_a_test(held(), window_.space)) return {};
     const int elements = widest_access_bits / bits_;
     const std::array parts{window_.steady, stride().value, window_.moving};
     const auto is_odd = [&](Value part) { return out_.known(part).value_or(0) % elements != 0; };
@@ -423,6 +422,11 @@ class Transfer {
 };
 
 }  // namespace
+
+int alignment_worth_a_test(const Distribution& distribution, Space space) {
+  if (bits(distribution.tile.element) == 6) return 0;
+  return distribution.is_opaque() || space == Space::shared ? widest_access_bits : 32;
+}
 
 Fragment load(Emitter& out, const Distribution& distribution, const Window& window,
               std::span<const Form* const> movers) {

@@ -32,6 +32,9 @@ struct Window {
   std::function<Value(Coordinates by_lane, Position fixed)> address;
 };
 
+/// In bits. Rows that are not known to be so aligned are tested at run time.
+int alignment_worth_a_test(const Distribution& distribution, Space space);
+
 /// Moves a tile with the widest accesses that the window's alignment allows, among which are the
 /// `movers`: the target's instructions that load, store or transpose matrices. Where only
 /// the run can tell that the window is aligned or holds the whole tile, it is tested then.

@@ -1,0 +1,95 @@
+"""Loops over arguments whose offsets and strides are given at run time."""
+
+import re
+
+import numpy as np
+import pytest
+from tile.kernels import assemble, compile_text, kernel, numbers, options_of, product
+
+from sim import running
+
+UNITS = ["sm_70", "sm_80", "gfx942", "gfx1100"]
+TYPES = """!x = memref<16x48xf16, strided<[?, 1], offset: ?>>
+!d = memref<16x16xf32>
+!a = !tile.matrix<16x16xf16, a>
+!b = !tile.matrix<16x16xf16, b>
+!c = !tile.matrix<16x16xf32, acc>
+"""
+STEP = """%a = tile.load %A[%c0, %k] : !x -> !a
+%b = tile.load %B[%c0, %k] {transpose} : !x -> !b
+%next = tile.mma %a, %b, %sums : !a, !b, !c"""
+
+
+def summing(step=STEP, types=TYPES):
+    """D += A * transpose(B), twice over, in two nested loops."""
+    body = f"""%c = tile.load %D[%c0, %c0] : !d -> !c
+    %d = scf.for %round = %c0 to %c2 step %c1 iter_args(%outer = %c) -> !c {{
+      %inner = scf.for %k = %c0 to %c48 step %c16 iter_args(%sums = %outer) -> !c {{
+        {step}
+        scf.yield %next : !c
+      }}
+      scf.yield %inner : !c
+    }}
+    tile.store %d, %D[%c0, %c0] : !c, !d"""
+    return types + kernel({"A": "!x", "B": "!x", "D": "!d"}, body)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_any_offset_and_stride_gives_the_same_sums(unit, tmp_path):
+    """`run` gives a memref no offset, so the fields of the descriptors are passed one by one."""
+    assemble(summing(), unit)
+    path = tmp_path / "k.ll"
+    path.write_text(compile_text(summing(), unit, "--emit", "llvm").stdout)
+    buffers = [numbers("f16", 1200, seed=seed) for seed in (1, 2)]
+    sums = numbers("f32", 16, 16)
+    for layouts in [
+        [(0, 64), (16, 48)],
+        [(1, 64), (0, 64)],
+        [(0, 64), (3, 64)],
+        [(2, 64), (4, 64)],
+        [(8, 49), (0, 64)],
+        [(0, 64), (8, 50)],
+    ]:
+        arguments, factors = [], []
+        for buffer, (offset, stride) in zip(buffers, layouts, strict=True):
+            arguments += [0, buffer, offset, 16, 48, stride, 1]
+            factors.append(buffer[offset + np.add.outer(stride * np.arange(16), range(48))])
+        arguments += [0, sums, 0, 16, 16, 16, 1]
+        got = running.run(path, arguments, chip=options_of(unit)[1])[-1]
+        expected = sums + 2 * product(factors[0], factors[1].T)
+        np.testing.assert_array_equal(got, expected, err_msg=str(layouts))
+
+
+def blocks_that_multiply(text, unit):
+    code = compile_text(text, unit, "--emit", "llvm").stdout
+    return [
+        one for one in code.split("\n\n") if re.search(r"call .*(\.mma\.|mfma|amdgcn\.wmma)", one)
+    ]
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_a_nest_is_written_twice_and_one_copy_tests_nothing(unit):
+    aligned, _ = blocks_that_multiply(summing(types=TYPES.replace("[?,", "[64,")), unit)
+    assert re.search(r"= load <|wmma\S*load", aligned)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        summing(types=TYPES.replace(", strided<[?, 1], offset: ?>", "")),
+        summing(STEP.replace("%k]", "%round]")),
+        summing().replace(" kernel {", " {"),
+    ],
+    ids=["known already", "unknown even then", "not a kernel"],
+)
+def test_a_loop_is_written_once_where_arguments_do_not_settle_it(text):
+    assert len(blocks_that_multiply(text, "sm_80")) == 1
+
+
+def test_a_fault_in_such_a_loop_is_reported_once():
+    parted = f"""%lane = gpu.lane_id
+    %is_low = arith.cmpi ult, %lane, %c7 : index
+    scf.if %is_low {{ gpu.barrier }}
+    {STEP}"""
+    errors = compile_text(summing(parted), "sm_80", command="check", status=1).stderr
+    assert errors.count("error: ") == errors.count("needs the whole warp, but thread") == 1
