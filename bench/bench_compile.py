@@ -6,7 +6,7 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-from tile_kernels import Matmul, branches, chain, copies
+from tile_kernels import Matmul, branches, chain, copies, stores
 from timing import ROOT, WARPMAT, Command, milliseconds, print_table
 
 CUDA = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/bin"
@@ -17,6 +17,8 @@ LARGE = {
     "4x4 tiles, 4 steps a round": str(Matmul(tiles=4, steps=4)),
     "4x4 tiles, 32 steps a round": str(Matmul(tiles=4, steps=32)),
     "A chain of 300 products": chain(300),
+    "300 products under branches": branches(300),
+    "300 products, each stored": stores(300),
     "32 copies of the example": copies(EXAMPLE, 32),
 }
 LOOPS = {
@@ -30,6 +32,7 @@ LOOPS = {
     "2x2, through shared memory": str(Matmul(tiles=2, depth="%K", is_shared=True)),
     "4x4 tiles": str(Matmul(tiles=4)),
     **{name: text for name, text in LARGE.items() if "4x4" in name},
+    "The same, k given at run time": str(Matmul(tiles=4, steps=32, depth="%K")),
 }
 
 

@@ -126,6 +126,15 @@ def branches(count: int) -> str:
     return summed([guarded(i) for i in range(count)])
 
 
+def stores(count: int) -> str:
+    def stored(i: int) -> list[str]:
+        row, col = (f"%n{16 * part}" for part in divmod(i, 64))
+        store = f"{STORE} %s{i + 1}, %C[{row}, {col}] {{{STRIDE}}} : !c, !C"
+        return [*product(i, f"%s{i + 1}"), store]
+
+    return summed([stored(i) for i in range(count)])
+
+
 def copies(module: str, count: int) -> str:
     """A module with its one kernel repeated."""
     (kernel,) = re.findall(r"gpu\.func @.*gpu\.return\s*\}", module, re.DOTALL)
