@@ -5,11 +5,12 @@ import math
 import os
 import re
 import subprocess
+import sys
 import sysconfig
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 
 import triton_matmul
 from timing import WARPMAT, Command, milliseconds, print_table
@@ -65,7 +66,8 @@ def per_step(loop: list[str], products: int) -> float:
     return len(loop) * products / sum("MMA" in line for line in loop)
 
 
-def compare(product: Product, folder: Path) -> list[str]:
+def compare(product: Product, folder: Path) -> list[tuple[float, float]]:
+    """Ours and Triton's: the time to PTX, that to a cubin, and the length of the main loop."""
     cubin, launch = folder / "ours.cubin", folder / "launch.json"
     to_cubin: Command = [*product.command(), "--emit=cubin", "-o", cubin]
     subprocess.run([*to_cubin, "--launch", launch], check=True, capture_output=True)
@@ -82,19 +84,18 @@ def compare(product: Product, folder: Path) -> list[str]:
     theirs = [
         triton_matmul.build(*settings, product.turned, product.fused, blocks) for _ in range(4)
     ][1:]
-    ours = milliseconds(product.command(), rounds=1) + milliseconds(to_cubin, rounds=1, runs=3)
+    ours = milliseconds(product.command()) + milliseconds(to_cubin, rounds=1, runs=3)
     peer = median(one.to_ptx for one in theirs), median(one.to_cubin for one in theirs)
 
     (folder / "theirs.cubin").write_bytes(theirs[0].cubin)
     our_loop = main_loop(cubin, "matmul")
     products = sum("MMA" in line for line in our_loop)
     their_loop = per_step(main_loop(folder / "theirs.cubin", theirs[0].name), products)
-    return [
-        str(product),
-        f"{ours[0]:.1f} / {peer[0]:.0f} = 1/{peer[0] / ours[0]:.0f}",
-        f"{ours[1]:.0f} / {peer[1]:.0f} = {ours[1] / peer[1]:.2f}",
-        f"{len(our_loop)} / {their_loop:.0f}",
-    ]
+    return [*zip(ours, peer, strict=True), (len(our_loop), their_loop)]
+
+
+def ratio(value: float) -> str:
+    return f"{value:.2f}" if value > 0.1 else f"1/{1 / value:.0f}"
 
 
 def use_one_ptxas() -> None:
@@ -106,6 +107,14 @@ def use_one_ptxas() -> None:
 def main() -> None:
     use_one_ptxas()
     with tempfile.TemporaryDirectory() as folder:
-        rows = [compare(product, Path(folder)) for product in PRODUCTS]
+        figures = [compare(product, Path(folder)) for product in PRODUCTS]
+    rows = [
+        [str(product), *(f"{we:.3g} / {they:.0f} = {ratio(we / they)}" for we, they in pairs)]
+        for product, pairs in zip(PRODUCTS, figures, strict=True)
+    ]
+    ratios = [[we / they for we, they in column] for column in zip(*figures, strict=True)]
+    rows.append(["Geometric mean", *(ratio(geometric_mean(column)) for column in ratios)])
+    (start,) = milliseconds([sys.executable, "-c", "import triton"], rounds=1, runs=5)
+    rows.append(["Starting Python and Triton, which is not counted", f"{start:.0f}", "", ""])
     header = ["Product", "To PTX, ms", "To a cubin, ms", "SASS in the main loop"]
     print_table("Matrix products: warpmat / Triton", header, rows)

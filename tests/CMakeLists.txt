@@ -26,7 +26,7 @@ foreach(part IN LISTS parts)
   endif()
 
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
-  if(scripts AND (WARPMAT_PYTHON OR NOT part STREQUAL python))
+  if(scripts AND (WARPMAT_PYTHON OR NOT part STREQUAL "python"))
     add_test(NAME ${part}.pytest COMMAND ${python} -m pytest -rs -m "not conformance" ${folder})
     set_tests_properties(${part}.pytest PROPERTIES ENVIRONMENT WARPMAT_BUILD=${PROJECT_BINARY_DIR})
   endif()
@@ -35,6 +35,8 @@ endforeach()
 file(GLOB cuda_headers ${PROJECT_SOURCE_DIR}/.venv/lib/*/site-packages/nvidia/cu13/include)
 add_library(mock_driver SHARED gpu/mock_driver.cpp)
 target_include_directories(mock_driver SYSTEM PRIVATE ${cuda_headers})
+# Its functions are called with integers and void pointers in place of cuda.h's enums and handles.
+target_compile_options(mock_driver PRIVATE -fno-sanitize=function)
 set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock)
 
 add_executable(fuzz EXCLUDE_FROM_ALL sim/fuzz.cpp)

@@ -9,6 +9,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(os.environ.get("WARPMAT_BUILD", ROOT / "build")) / "bin"
+IS_SANITIZED = "ASAN_OPTIONS" in os.environ  # as the test presets of the sanitizers have it
 SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
 CUDA = SITE_PACKAGES / "nvidia/cu13"
 CUTLASS_INCLUDE = SITE_PACKAGES / "cutlass_library/source/include"

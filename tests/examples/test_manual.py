@@ -32,10 +32,10 @@ def test_commands(tmp_path, page):
         for block in blocks(page, "sh")
         for line in block.splitlines()
     ]
-    ours = [words[1:] for words in commands if words[0].endswith("warpmat") and "run" not in words]
+    ours = [words for words in commands if words[0].startswith("warpmat") and "run" not in words]
     assert ours
-    for arguments in ours:
-        warpmat(*arguments, cwd=tmp_path)
+    for program, *arguments in ours:
+        call(BIN / program, *arguments, cwd=tmp_path)
 
 
 def test_the_first_kernel(tmp_path):

@@ -73,13 +73,19 @@ TEST(Library, ServesManyThreadsAtOnceOfWhichSomeFail) {
   }
 }
 
-TEST(Library, SurvivesACrashInMlirOnAnyThread) {
-  const auto crash = [] {
-    EXPECT_THAT(compile(nested(), {.target = "sm_80"}).error().message, HasSubstr("nested"));
+// In a process of its own, since what a crashed compile held is not freed.
+TEST(LibraryDeathTest, SurvivesACrashInMlirOnAnyThread) {
+  int refusals = 0;
+  const auto crash = [&] {
+    refusals +=
+        testing::Value(compile(nested(), {.target = "sm_80"}).error().message, HasSubstr("nested"));
   };
-  std::jthread(crash).join();
-  crash();
-  EXPECT_TRUE(compile(example(), {.target = "sm_80"}));
+  const auto go_on = [&] {
+    std::jthread(crash).join();
+    crash();
+    std::_Exit(compile(example(), {.target = "sm_80"}) ? refusals : 0);
+  };
+  EXPECT_EXIT(go_on(), testing::ExitedWithCode(2), "");
 }
 
 TEST(Library, LeavesTheHostItsOwnSignals) {

@@ -6,7 +6,7 @@ import resource
 from functools import cache
 
 import pytest
-from harness import BIN, ROOT, warpmat
+from harness import IS_SANITIZED, ROOT, warpmat
 
 TOKEN = re.compile(r"[%@!^#]?[A-Za-z_][\w.]*|%\d+|\d+|\S|\s+")
 NUMBERS = ["0", "1", "3", "17", "-1", "255", "4096", "65536", "2147483648", "9223372036854775807"]
@@ -55,7 +55,7 @@ def mutant(text, dice):
 
 def cap():
     resource.setrlimit(resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
-    if BIN.parent.name == "build":  # a sanitizer reserves terabytes
+    if not IS_SANITIZED:  # a sanitizer reserves terabytes
         resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
 
 

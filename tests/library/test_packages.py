@@ -5,7 +5,9 @@ import re
 import sys
 
 import pytest
-from harness import BIN, ROOT, call
+from harness import BIN, IS_SANITIZED, ROOT, call
+
+pytestmark = pytest.mark.skipif(IS_SANITIZED, reason="a sanitized build is not for installing")
 
 MAIN_JOB = """
 import numpy as np, warpmat

@@ -60,7 +60,6 @@ class AsyncCopier : public Copier {
   void copy(const Share& share, Int depth, Int stage, Int is_due) {
     const View& view = share.factor.view;
     const Distribution& held = share.held;
-    const bool is_a = view.cols == Axis::k;
     const int bytes = held.layout.slots() * view.element_bytes();
     const auto stride = [&](Axis axis) { return out_.number(view.stride[axis]); };
     Position reached;
@@ -69,8 +68,14 @@ class AsyncCopier : public Copier {
       is_due = is_due & (out_.of(share.own.row) < held.tile.rows) &
                (out_.of(share.own.col) < held.tile.cols);
     }
-    const Int lines = room_at(out_, problem_, share.place, is_a ? Axis::m : Axis::n);
-    const Int deep = room_at(out_, problem_, share.place.moved(Axis::k, depth), Axis::k);
+    const Place place = share.place.moved(Axis::k, depth);
+    const auto reaches = [&](Axis axis, int at) {
+      const Int room = room_at(out_, problem_, place, axis);
+      return room ? out_.number(at) < room : Int();
+    };
+    const auto both = [](Int one, Int other) {
+      return one && other ? one & other : one ? one : other;
+    };
 
     for (int piece = 0; piece < held.pieces(); ++piece) {
       const Position at = held.origin(piece);
@@ -80,14 +85,14 @@ class AsyncCopier : public Copier {
           view, source,
           stride(view.rows) * (at.row - reached.row) + stride(view.cols) * (at.col - reached.col));
       reached = at;
-      // A line past the edge gives only results that are not stored, but k must end in zeros.
-      Values operands{lines ? is_due & (out_.number(is_a ? at.row : at.col) < lines) : is_due,
-                      shared_ + moving + stage, source};
-      if (deep)
+      Values operands{is_due, shared_ + moving + stage, source};
+      if (const Int is_inside = both(reaches(view.rows, at.row), reaches(view.cols, at.col))) {
         operands.push_back(
-            (out_.number(is_a ? at.col : at.row) < deep).pick(out_.number(bytes), out_.number(0)));
+            is_inside.pick(out_.number(bytes), out_.number(0)));  // the rest is zeros
+      }
       out_.ptx(formatted("@$0 cp.async.{}.shared.global [$1+{}], [$2], {}{};",
-                         bytes == widest_access ? "cg" : "ca", still, bytes, deep ? ", $3" : ""),
+                         bytes == widest_access ? "cg" : "ca", still, bytes,
+                         operands.size() > 3 ? ", $3" : ""),
                operands);
     }
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "target/launch.h"
+
 namespace warpmat::matmul {
 
 int result_warps(const Schedule& schedule) {
@@ -40,7 +42,11 @@ int shared_bytes(const Problem& problem, const Unit& unit, const Schedule& sched
   const int ring = schedule.stages * stage_bytes(problem, unit, schedule);
   const int outgoing = outgoing_bytes(problem, schedule);
   if (schedule.kind == Kind::staged) return std::max(ring, schedule.warps() * outgoing);
-  return ring + result_warps(schedule) * outgoing + barrier_bytes;
+  const int needed = ring + result_warps(schedule) * outgoing + barrier_bytes;
+  // Two clusters that shared their processors could each hold the tensor memory that the other
+  // waits for. More than half of the shared memory keeps a block alone.
+  const int more_than_half = most_shared_bytes(unit.target.chip) / 2 + 1024;
+  return schedule.kind == Kind::tcgen05 ? std::max(needed, more_than_half) : needed;
 }
 
 }  // namespace warpmat::matmul

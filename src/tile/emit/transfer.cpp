@@ -200,10 +200,10 @@ class Transfer {
   bool move_opaque_pieces() {
     const Form& model = *held().opaque_load;
     const auto found = std::ranges::find_if(movers_, [&](const Form* form) {
+      if (!can_use(*form, Meaning::load_tile, Meaning::store_tile)) return false;
       const catalog::Operand& registers = *form->find("r");
       // Accumulators are the same registers whichever way they lie in memory.
-      return can_use(*form, Meaning::load_tile, Meaning::store_tile) &&
-             (held().tile.role == Role::acc || form == &model) && form->shape == model.shape &&
+      return (held().tile.role == Role::acc || form == &model) && form->shape == model.shape &&
              form->memory.major == major_ && registers.type == model.result()->type &&
              registers.layout == model.result()->layout;
     });
