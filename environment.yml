@@ -1,5 +1,4 @@
-# Builds warpmat without root or Debian:
-#   micromamba create -f environment.yml && micromamba run -n warpmat pip install --no-build-isolation .
+# What building takes, for those without root or Debian. docs/install.md has the commands.
 name: warpmat
 channels:
   - conda-forge

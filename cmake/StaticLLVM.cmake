@@ -2,7 +2,7 @@
 # names the further components that it needs (LLVMScalarOpts, MLIRGPUDialect) beside it.
 set(ZLIB_USE_STATIC_LIBS ON)
 find_package(LLVM 22.1 REQUIRED CONFIG PATHS /usr/lib/llvm-22)
-find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_DIR}/../mlir)
+find_package(MLIR REQUIRED CONFIG HINTS ${LLVM_LIBRARY_DIR}/cmake/mlir)
 
 function(warpmat_filter_links target unwanted)
   get_target_property(links ${target} INTERFACE_LINK_LIBRARIES)

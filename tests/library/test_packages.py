@@ -73,8 +73,11 @@ def test_debian_package(tmp_path):
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_pip_install(tmp_path, way):
     # ccache has the objects already, if the build folder lies as deep as the usual one.
-    quick = ["-Cbuild-dir=build-wheel", "-Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache"]
-    quick += ["-Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON"]
+    quick = [
+        "--config-settings=build-dir=build-wheel",
+        "--config-settings=cmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache",
+    ]
+    quick += ["--config-settings=cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON"]
     environment = os.environ | {"CCACHE_BASEDIR": str(tmp_path), "TMPDIR": str(tmp_path)}
     call(sys.executable, "-m", "venv", tmp_path / "env")
     pip = tmp_path / "env/bin/pip"
