@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
 
-# Unless another is asked for, the compiler is the one that comes with Debian's LLVM 22.
+# Unless another is asked for, the compiler is the one that comes with Debian's LLVM 22. pip's build
+# sets CXX unasked, to the compiler that Python was built with.
 find_program(WARPMAT_CLANG clang++-22)
-if(WARPMAT_CLANG AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+if(WARPMAT_CLANG AND NOT DEFINED CMAKE_CXX_COMPILER AND
+   (NOT DEFINED ENV{CXX} OR (SKBUILD AND NOT "$ENV{CXX}" MATCHES "clang")))
   set(CMAKE_CXX_COMPILER ${WARPMAT_CLANG})
 endif()
 
