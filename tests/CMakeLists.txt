@@ -39,6 +39,10 @@ target_include_directories(mock_driver SYSTEM PRIVATE ${cuda_headers})
 target_compile_options(mock_driver PRIVATE -fno-sanitize=function)
 set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY mock)
 
+# For clang-tidy. The test of the installed package builds it as a user would.
+add_library(embedding_example OBJECT EXCLUDE_FROM_ALL ../examples/embed/from_llvm.cpp)
+target_link_libraries(embedding_example PRIVATE warpmat_library warpmat_llvm)
+
 add_executable(fuzz EXCLUDE_FROM_ALL sim/fuzz.cpp)
 target_link_libraries(fuzz PRIVATE warpmat_runner -fsanitize=fuzzer)
 

@@ -1,7 +1,6 @@
 /* Multiplies two small matrices with the kernel that warpmat makes for an A100. */
 #include <stdio.h>
 #include <stdlib.h>
-
 #include <warpmat/warpmat.h>
 
 static warpmat_result* checked(warpmat_result* result) {

@@ -85,7 +85,8 @@ std::string Form::signature(const Intrinsic& intrinsic) const {
   if (written != nullptr && written->ir_values > 1) text = "{ " + text + " }";
   for (const char* before = " ("; const Argument& argument : intrinsic.arguments) {
     text += std::exchange(before, ", ");
-    text += argument.operand < 0 ? ir_scalar(argument.constant_type) : ir_types(operands[argument.operand]);
+    text += argument.operand < 0 ? ir_scalar(argument.constant_type)
+                                 : ir_types(operands[argument.operand]);
   }
   return text + ")";
 }

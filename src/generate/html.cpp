@@ -29,7 +29,8 @@ class SharedValues {
 
 std::string targets_json(const Form& form) {
   const Availability& where = *form.availability;
-  return formatted(R"({{"chips":[{}],"words":"{}{}"}})", joined(chips_of(where), ",", [](Chip chip) { return literal(name_of(chip)); }),
+  return formatted(R"({{"chips":[{}],"words":"{}{}"}})",
+                   joined(chips_of(where), ",", [](Chip chip) { return literal(name_of(chip)); }),
                    chips_in_words(where),
                    where.last == newest_ptx ? "" : formatted(", up to PTX {}", where.last));
 }

@@ -13,7 +13,8 @@ std::string chips_in_words(const Availability& availability) {
   uint64_t unnamed = availability.chips;
   for (const Chip chip : all_chips) {
     if ((unnamed & only({chip}).chips) == 0) continue;
-    const uint64_t later = vendor_of(chip) == Vendor::nvidia && names.empty() ? since(chip).chips : 0;
+    const uint64_t later =
+        vendor_of(chip) == Vendor::nvidia && names.empty() ? since(chip).chips : 0;
     const bool has_all_later = later != 0 && (later & ~renamed & ~unnamed) == 0;
     names.push_back(formatted("{}{}", chip, has_all_later ? " and later" : ""));
     if (has_all_later) unnamed &= ~later;

@@ -18,7 +18,7 @@ namespace {
 
 using testing::HasSubstr;
 
-const std::string mma = "mma.m16n8k16.row.col.f32.f16.f16.f32";
+constexpr const char* mma = "mma.m16n8k16.row.col.f32.f16.f16.f32";
 
 Source example() {
   std::ostringstream text;
@@ -119,7 +119,7 @@ struct Answer {
 TEST(C, AnswersFromTheCatalogue) {
   const char* best[] = {"target", "gfx942", "type", "bf16", "best", "1", nullptr};
   EXPECT_THAT(Answer(warpmat_list(best)).output, HasSubstr("v_mfma_f32_32x32x8_bf16"));
-  EXPECT_EQ(Answer(warpmat_show(mma.c_str(), nullptr)).output, *instruction_json(mma));
+  EXPECT_EQ(Answer(warpmat_show(mma, nullptr)).output, *instruction_json(mma));
   const char* modified[] = {"set", "cbsz=2", "set", "abid=1", "format", "csv", nullptr};
   EXPECT_EQ(
       Answer(warpmat_layout("v_mfma_f32_16x16x4_4b_f16", "a", modified)).output,

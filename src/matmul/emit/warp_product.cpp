@@ -10,7 +10,6 @@ namespace warpmat::matmul {
 namespace {
 
 using tile::Role;
-using tile::Tile;
 
 /// The same lanes, each of which holds `run` elements that follow each other along k.
 Distribution with_runs(const Distribution& taken, Dim k, int run) {

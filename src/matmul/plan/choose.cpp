@@ -63,6 +63,7 @@ class Search {
     });
     if (best_.empty()) refuse("no such schedule fits this product: {}", broken_rule_);
     std::vector<Schedule> schedules;
+    schedules.reserve(best_.size());
     for (const auto& [cycles, schedule] : best_) schedules.push_back(schedule);
     return schedules;
   }

@@ -16,7 +16,8 @@ inline constexpr int tma_line = 128;
 class Unit {
  public:
   /// Throws an `Error` that names the chips which could, if the target cannot multiply the types.
-  Unit(const Problem& problem, const Target& target, std::string_view family, bool allows_tf32);
+  /// `only` is the family to use, or empty.
+  Unit(const Problem& problem, const Target& chosen, std::string_view only, bool allows_tf32);
 
   Target target;
   std::string_view family;
