@@ -1,5 +1,6 @@
 """The ways in which users write a product and its epilogue, and those that are refused."""
 
+import json
 import math
 
 import ml_dtypes
@@ -233,7 +234,10 @@ def test_each_function_of_a_file_is_scheduled_and_its_name_stays_text(file, abc)
     one = function(f"%a: {A}, %b: {B}, %c: {C}", PLAIN)
     main = "func.func @main() { return }"
     source = file("\n".join([one.replace("@f", '@"a b\\0A}"'), one.replace("@f", "@a_b__"), main]))
-    assert warpmat("compile", source, "-t", "sm_80").stdout.count(".entry a_b__") == 2
+    described = source.with_suffix(".json")
+    text = warpmat("compile", source, "-t", "sm_80", "--launch", described).stdout
+    assert text.count(".entry a_b__") == 2
+    assert json.loads(described.read_text())["products"][0]["name"] == "a b\n}"
     assert np.array_equal(run(source, abc, "--kernel", "a_b__")[2], abc[0] @ abc[1] + abc[2])
     assert "say with --kernel" in fault(source, abc, status=2)
 
