@@ -75,6 +75,9 @@ TEST(Library, ServesManyThreadsAtOnceOfWhichSomeFail) {
 
 // In a process of its own, since what a crashed compile held is not freed.
 TEST(LibraryDeathTest, SurvivesACrashInMlirOnAnyThread) {
+#if __has_feature(thread_sanitizer)
+  GTEST_SKIP() << "ThreadSanitizer does not survive the end of a stack";
+#endif
   int refusals = 0;
   const auto crash = [&] {
     refusals +=

@@ -25,7 +25,8 @@ CostModel::CostModel(const Problem& problem, const Unit& unit, Kind kind)
       problem_(problem),
       unit_(unit),
       machine_(machine_of(unit.target.chip)),
-      slices_held_(unit.widens_factors() ? 4 : 2) {
+      slices_held_(unit.widens_factors() ? 6 : 2),
+      has_long_epilogue_(problem.epilogue.is_long()) {
   const catalog::Form* form = kind == Kind::staged ? unit.in_registers : unit.from_shared(64);
   promotes = form != nullptr && unit.loses_bits(*form);
   products_per_cycle_ = form == nullptr || one_of(unit.types.a, Elem::f32, Elem::f64)
@@ -53,6 +54,7 @@ int CostModel::registers(const Schedule& schedule) const {
                         ? 4 * (rows * 8 / wave + cols / 8)
                         : (rows + cols) * (unit_.is_nvidia() && !unit_.is_opaque() ? 8 : 16) / wave;
   int used = for_the_rest + sum_registers(schedule) + slices_held_ * slice;
+  if (has_long_epilogue_) used += bits(problem_.sum) / 2;
   for (const View* factor : {&problem_.a, &problem_.b}) {
     const int elements = schedule.side(factor->rows) * schedule.side(factor->cols);
     const int run =
@@ -61,7 +63,7 @@ int CostModel::registers(const Schedule& schedule) const {
         !factor->stride[factor->outer()].is_known() || run * factor->element_bytes() < 4;
     const int each = (is_asynchronous ? 1 : (run * factor->element_bytes() + 3) / 4) +
                      (keeps_address ? (is_asynchronous ? 2 : 3) : 0);
-    used += (elements / run + all - 1) / all * each;
+    used += (elements / run + all - 1) / all * (each + (unit_.turns(*factor) ? 1 : 0));
   }
   return used;
 }

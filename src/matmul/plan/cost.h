@@ -29,6 +29,7 @@ class CostModel {
   const Unit& unit_;
   Machine machine_;
   int slices_held_;
+  bool has_long_epilogue_;
   ByAxis<double> size_;
   double products_per_cycle_;
 };

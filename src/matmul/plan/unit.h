@@ -36,7 +36,7 @@ class Unit {
   /// zero, and is added to the rest in f32.
   bool loses_bits(const catalog::Form& form) const;
 
-  /// Whether ptxas multiplies the 8-bit floats as f16, in twice the registers.
+  /// Whether ptxas multiplies the 8-bit floats as f16, which takes many more registers.
   bool widens_factors() const;
 
   // How the staged schedule holds a factor in shared memory.
