@@ -83,7 +83,8 @@ DELAY = """sub.u32 %r1, 40, %b; mul.lo.u32 %r1, %r1, 500;
      "atom.exch.b32 %r0, [%a_], %b; st.u32 [%d0 + 4], %r0;",
      "ld.u32 %r0, [%a_]; st.u32 [%d0 + 4], %r0; red.add.u32 [%a_], 1;"],
 )  # fmt: skip
-def test_blocks_that_meet_in_global_memory_give_the_same_on_any_number_of_threads(body):
+def test_blocks_that_meet_in_global_memory_give_the_same_on_any_threads(body, monkeypatch):
+    monkeypatch.setenv("TSAN_OPTIONS", "report_bugs=0")  # they do race, and are then run again
     kernel, start = ptx(DELAY + body), np.arange(33, dtype=np.uint32) * 7
     results = [
         run(kernel, [start], "--grid", 32, "--block", 1, "--threads", n)[0] for n in (1, 2, 8)
