@@ -22,4 +22,5 @@ dependencies:
   - zlib
   - zstd-static
 variables:
+  CC: clang
   CXX: clang++
