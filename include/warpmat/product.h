@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -81,6 +82,12 @@ struct Product {
   std::vector<Variant> variants;
   /// The schedules for the first variant that are worth timing, the cost model's choice first.
   std::vector<std::string> candidates;
+
+  /// The grid of one of its launches, unless that depends on sizes that come at run time.
+  std::optional<long> known_blocks(const KernelLaunch& launch) const {
+    if (!batch.is_known() || !m.is_known() || !n.is_known()) return std::nullopt;
+    return launch.blocks(batch.value, m.value, n.value);
+  }
 };
 
 }  // namespace warpmat

@@ -3,30 +3,15 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/Program.h>
 
 #include "support/error.h"
 #include "support/files.h"
+#include "support/temporary_file.h"
 
 namespace warpmat::amdgpu {
 namespace {
-
-class TemporaryFile {
- public:
-  TemporaryFile() {
-    if (const std::error_code error = llvm::sys::fs::createTemporaryFile("warpmat", "", path_)) {
-      fail({}, "cannot make a temporary file: {}", error.message());
-    }
-    remover_.setFile(path_);
-  }
-  std::string path() const { return std::string(path_); }
-
- private:
-  llvm::SmallString<128> path_;
-  llvm::FileRemover remover_;
-};
 
 /// Of the shared library that this code is in, or else of the program.
 std::string own_folder() {
@@ -53,11 +38,11 @@ std::optional<std::string> run(llvm::ArrayRef<llvm::StringRef> folders,
   const TemporaryFile complaints;
   std::string failure;
   if (llvm::sys::ExecuteAndWait(*program, command, std::nullopt,
-                                {std::nullopt, std::nullopt, complaints.path()}, 0, 0,
+                                {std::nullopt, std::nullopt, complaints.path}, 0, 0,
                                 &failure) == 0) {
     return std::nullopt;
   }
-  const std::string said = read_file(complaints.path());
+  const std::string said = read_file(complaints.path);
   llvm::StringRef line = llvm::StringRef(said.empty() ? failure : said).split('\n').first;
   for (const llvm::StringRef prefix : {"ld.lld: ", "error: ", "<unknown>:0:0: "})
     line.consume_front(prefix);
@@ -91,24 +76,24 @@ std::string generate(const llvm::Module& module, const Target& target, Output ou
   const TemporaryFile input, code;
   std::string text;
   llvm::raw_string_ostream(text) << module;
-  write_file(input.path(), text);
+  write_file(input.path, text);
 
   const Location file{module.getModuleIdentifier()};
   const std::string here = own_folder(), programs = here + "/" WARPMAT_LIBRARY_TO_PROGRAMS;
   const bool is_text = output == Output::assembly;
   if (const auto why =
           run({here, programs}, {"warpmat-amdgpu", name_of(target.chip),
-                                 is_text ? "text" : "object", input.path(), code.path()})) {
+                                 is_text ? "text" : "object", input.path, code.path})) {
     fail(file, "LLVM cannot compile this for {}: {}", target.chip, *why);
   }
-  if (is_text) return read_file(code.path());
+  if (is_text) return read_file(code.path);
 
   const TemporaryFile linked;
-  if (const auto why = run({WARPMAT_LLVM_TOOLS}, {"ld.lld", "-shared", "--no-undefined",
-                                                  code.path(), "-o", linked.path()})) {
+  if (const auto why = run({WARPMAT_LLVM_TOOLS},
+                           {"ld.lld", "-shared", "--no-undefined", code.path, "-o", linked.path})) {
     fail(file, "cannot link the code object: {}", *why);
   }
-  return read_file(linked.path());
+  return read_file(linked.path);
 }
 
 }  // namespace warpmat::amdgpu

@@ -8,7 +8,6 @@
 #include <llvm/IR/Module.h>
 #include <llvm/Linker/Linker.h>
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Program.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -16,6 +15,7 @@
 #include "ptx/translate.h"
 #include "support/error.h"
 #include "support/files.h"
+#include "support/temporary_file.h"
 
 namespace warpmat::driver {
 namespace {
@@ -108,20 +108,6 @@ void link_libdevice(llvm::Module& module) {
   inline_all(added);
 }
 
-/// A file that is there until this ends.
-struct Temporary {
-  explicit Temporary(std::string_view extension) {
-    llvm::SmallString<128> made;
-    if (const auto error = llvm::sys::fs::createTemporaryFile("warpmat", extension, made))
-      fail({}, "cannot make a temporary file: {}", error.message());
-    path = made.str();
-    remover.setFile(path);
-  }
-
-  std::string path;
-  llvm::FileRemover remover;
-};
-
 }  // namespace
 
 std::string to_ptx(llvm::Module& module, ptx::Options options) {
@@ -138,7 +124,7 @@ std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file) {
       on_path && !named_home()
           ? *on_path
           : find_in_toolkit({"bin/ptxas"}, {}, "a cubin is made by NVIDIA's ptxas");
-  const Temporary input("ptx"), output("cubin"), log("txt");
+  const TemporaryFile input("ptx"), output("cubin"), log("txt");
   write_file(input.path, ptx);
   std::string trouble;
   const int status = llvm::sys::ExecuteAndWait(

@@ -112,12 +112,8 @@ class ProductWriter {
                     {"box", Array(map.box)},
                     {"swizzle", map.swizzle}};
     };
-    const bool is_known =
-        product_.batch.is_known() && product_.m.is_known() && product_.n.is_known();
     return Object{{"kernel", one.kernel},
-                  {"blocks", is_known ? Value(one.blocks(product_.batch.value, product_.m.value,
-                                                         product_.n.value))
-                                      : nullptr},
+                  {"blocks", product_.known_blocks(one)},
                   {"threads", one.threads},
                   {"cluster", one.cluster},
                   {"shared_bytes", one.shared_bytes},

@@ -11,17 +11,14 @@ namespace warpmat::tools {
 namespace {
 
 std::string summary_of(const Product& product) {
-  const bool is_known = product.batch.is_known() && product.m.is_known() && product.n.is_known();
   std::string text;
   for (const Variant& variant : product.variants) {
     const KernelLaunch& first = variant.launches.front();
-    text += formatted(
-        "{}: {}{}; {}blocks of {} threads, with {} bytes of shared memory\n", first.kernel,
-        variant.schedule, variant.conditions.empty() ? "" : " for aligned arguments",
-        is_known
-            ? formatted("{} ", first.blocks(product.batch.value, product.m.value, product.n.value))
-            : "",
-        first.threads, first.shared_bytes);
+    const std::optional<long> blocks = product.known_blocks(first);
+    text += formatted("{}: {}{}; {}blocks of {} threads, with {} bytes of shared memory\n",
+                      first.kernel, variant.schedule,
+                      variant.conditions.empty() ? "" : " for aligned arguments",
+                      blocks ? formatted("{} ", *blocks) : "", first.threads, first.shared_bytes);
     if (!variant.reason.empty()) text += formatted("note: staged, since {}\n", variant.reason);
   }
   return text;

@@ -4,7 +4,7 @@
 
 namespace warpmat::matmul {
 
-/// Round figures from the data sheet of the best-known card with a chip. They only rank schedules:
+/// Round, unmeasured figures for the best-known card with a chip. They only rank schedules:
 /// a kernel is right on any card.
 struct Machine {
   int processors;
