@@ -26,6 +26,7 @@ struct TensorMap {
   Array array;
   std::vector<long> box;  ///< the shape of what one copy moves
   long swizzle = 0;       ///< 0, 32, 64 or 128 bytes
+  std::string settings;   ///< the rest, as on the command line: "fill=nan:steps=2x1"
 };
 
 /// A pointer or a tensor map inside the struct that the last argument before it passes by value.

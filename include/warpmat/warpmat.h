@@ -30,6 +30,7 @@ typedef struct warpmat_argument {
   const int64_t* shape;
   const int64_t* box;
   int64_t swizzle;
+  const char* settings; /* NULL, or the rest as on the command line: "fill=nan:steps=2x1" */
 } warpmat_argument;
 
 /* NOLINTEND(modernize-use-using, readability-identifier-naming) */

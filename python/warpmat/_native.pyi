@@ -90,7 +90,9 @@ def matmul_source(
 def run(
     name: str,
     contents: bytes,
-    arguments: Sequence[str | tuple[NDArray[Any], str, Sequence[int], Sequence[int] | None, int]],
+    arguments: Sequence[
+        str | tuple[NDArray[Any], str, Sequence[int], Sequence[int] | None, int, str]
+    ],
     options: RunOptions,
     /,
 ) -> tuple[str, str, list[str], int, list[tuple[str, int, str, int, int, int]], float]: ...

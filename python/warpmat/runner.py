@@ -20,6 +20,8 @@ class TensorMap:
     array: Any
     box: Sequence[int]
     swizzle: int = 0
+    settings: str = ""
+    """The rest, as on the command line: "fill=nan:steps=2x1"."""
 
 
 class LineStats(NamedTuple):
@@ -60,7 +62,9 @@ class Buffers:
         array = self.dense(as_array(mapped.array if mapped else value))
         kind = array.dtype.kind if array.dtype.kind in "biufc" else "V"
         described = array.reshape(-1).view(np.uint8), f"{kind}{array.itemsize}", array.shape
-        return (*described, mapped.box, mapped.swizzle) if mapped else (*described, None, 0)
+        if mapped:
+            return (*described, mapped.box, mapped.swizzle, mapped.settings)
+        return (*described, None, 0, "")
 
     def dense(self, array: Array) -> Array:
         if array.dtype.hasobject:

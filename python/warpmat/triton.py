@@ -69,8 +69,6 @@ def descriptor_arguments(descriptor: Any, lowered: dict[str, Any] | None) -> lis
     memory, sizes = memory_of(descriptor.base), [*descriptor.shape, *descriptor.strides]
     if lowered is None:  # the chip has no TMA
         return [memory, *sizes, descriptor.padding == "nan", *sizes]
-    if descriptor.padding == "nan" or lowered["fp4_padded"]:
-        raise refusal("the simulator's tensor maps have no padding but zeros")
     strides = [step * memory.itemsize for step in descriptor.strides]
     if (
         sum((size - 1) * step for size, step in zip(descriptor.shape, strides, strict=True))
@@ -78,7 +76,9 @@ def descriptor_arguments(descriptor: Any, lowered: dict[str, Any] | None) -> lis
     ):
         raise refusal("a tensor descriptor reaches past its tensor")
     array = np.lib.stride_tricks.as_strided(memory, descriptor.shape, strides)
-    return [TensorMap(array, lowered["block_size"], [0, 32, 64, 128][lowered["swizzle"]]), *sizes]
+    settings = f"fill={descriptor.padding}" + (":type=b4x16_p64" if lowered["fp4_padded"] else "")
+    swizzle = [0, 32, 64, 128][lowered["swizzle"]]
+    return [TensorMap(array, lowered["block_size"], swizzle, settings), *sizes]
 
 
 def flattened(types: Sequence[Any], values: Sequence[Any]) -> Iterator[tuple[str, Any]]:

@@ -50,7 +50,7 @@ constexpr BitField scaled_instruction_fields[] = {
   {"scale_type", 23, 1, "0 ue4m3, 1 ue8m0"},
   {"m",          24, 5, "M / 16, for an M of 128 or 256"},
   {"byte_a",     29, 2, "the first byte of each column of scale_a that is read"},
-  {"k96",        31, 1, "on sm_103a, 1 gives the dense 4-bit kinds a K of 96, with an M of 256"},
+  {"k96",        31, 1, "on sm_103a, 1 gives the dense 4-bit kinds a K of 96"},
 };
 
 constexpr BitField zero_column_fields[] = {
@@ -118,6 +118,9 @@ uint64_t SharedMatrix::bit_address(int mn, int k, int element_bits, int slot_bit
   const uint32_t next_across = offsets_swap ? leading_offset : stride_offset;
   uint32_t address = start + chunk % chunks_per_row * 16 + chunk / chunks_per_row * next_along +
                      across % atom_rows * swizzle.bytes + across / atom_rows * next_across;
+  if (leading_is_address &&
+      start % swizzle.bytes + chunk * 16 >= static_cast<uint32_t>(swizzle.bytes))
+    address += leading_offset - (start / swizzle.bytes + 1) * swizzle.bytes;
   const uint32_t pattern_row = (address >> 7) - base_offset;
   address ^= pattern_row % (swizzle.bytes / swizzle.piece) * swizzle.piece;
   return uint64_t{address} * 8 + static_cast<uint64_t>(along % per_chunk) * element_bits;
@@ -139,7 +142,8 @@ std::optional<SharedMatrix> decode_descriptor(const BitFields& format, uint64_t 
                       .stride_offset = 16 * field("stride_offset"),
                       .base_offset = field("base_offset"),
                       .swizzle = swizzle,
-                      .transposed = transposed};
+                      .transposed = transposed,
+                      .leading_is_address = field("absolute") != 0};
 }
 
 uint64_t encode_descriptor(const BitFields& format, const SharedMatrix& matrix) {

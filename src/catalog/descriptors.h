@@ -54,7 +54,8 @@ struct SharedMatrix {
   uint32_t stride_offset = 0;
   uint32_t base_offset = 0;  ///< bits 7 to 9 of where the swizzle pattern starts
   Swizzle swizzle;
-  bool transposed = false;  ///< M- or N-major instead of K-major
+  bool transposed = false;          ///< M- or N-major instead of K-major
+  bool leading_is_address = false;  ///< where the chunks past the end of a row go on
 
   /// The address in bits of an element: `mn` is its row in A or its column in B. Under
   /// .kind::f8f6f4 each 16 narrow elements are padded to 16 bytes, and `slot_bits` is 8.

@@ -91,4 +91,14 @@ std::string Form::signature(const Intrinsic& intrinsic) const {
   return text + ")";
 }
 
+int fewest_registers(const Form& form) {
+  if (form.meaning == Meaning::matmul_add) {
+    // Other products need 24 to 30.
+    return form.family == "mma" && form.shape.m == 16 && form.matrix("a").type == Elem::f64 ? 64
+                                                                                            : 32;
+  }
+  const Operand* moved = form.family == "tcgen05" ? form.find("r") : nullptr;
+  return moved != nullptr ? moved->layout.slots() * moved->layout.slot_bits / 32 + 18 : 0;
+}
+
 }  // namespace warpmat::catalog

@@ -183,4 +183,7 @@ struct Form {
   std::string signature(const Intrinsic& intrinsic) const;
 };
 
+/// How many registers a kernel must allow each thread before ptxas compiles the instruction.
+int fewest_registers(const Form& form);
+
 }  // namespace warpmat::catalog

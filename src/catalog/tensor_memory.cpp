@@ -59,18 +59,23 @@ Layout metadata(const TensorProduct& p) {
 }
 
 /// Each warp's lanes have all the factors that it needs: those of 32 rows of A, or columns of B, in
-/// one column of tensor memory.
+/// one column of tensor memory. With a K of 96 they are some of the next twelve bytes.
 Layout factors(const TensorProduct& p, bool of_a) {
   const Dim outer = of_a ? row : col;
   const int count = p.shape.k / p.arithmetic.scale_block;
   const int parts = of_a ? 1 : parts_of_n(p);
   const int extent = of_a ? rows_per_block(p) : p.shape.n / parts;
+  const Dim inner = of_a ? col : row;
+  const Digits slots = p.shape.k == 96
+                           ? Digits{digit(inner, 4, 1), digit(outer, (extent + 127) / 128 * 4, 32),
+                                    digit(inner, 3, 4)}
+                           : Digits{digit(inner, count, 1), digit(selector, 4 / count, count),
+                                    digit(outer, (extent + 31) / 32, 32)};
   return {.lane = {{outer, 32},
                    digit(copy, 4 / parts, 1),
                    digit(outer, parts, extent),
                    digit(of_a ? row : copy, p.arithmetic.cta_group, extent)},
-          .slot = {digit(of_a ? col : row, count, 1), digit(selector, 4 / count, count),
-                   digit(outer, (extent + 31) / 32, 32)},
+          .slot = slots,
           .slot_bits = 8,
           .value_bits = 8,
           // No source says where the second half of N starts if the first does not fill its lanes.
@@ -87,7 +92,7 @@ Layout tensor_layout(std::string_view operand, const TensorProduct& product) {
 }
 
 Layout tensor_layout(std::string_view operand, const Form& form, Shape shape) {
-  const int dense_k = form.arithmetic.sparse ? shape.k / 2 : shape.k;
+  const int dense_k = form.arithmetic.sparse ? form.shape.k / 2 : form.shape.k;
   return tensor_layout(operand, {.shape = shape,
                                  .arithmetic = form.arithmetic,
                                  .input_bits = 256 / dense_k,

@@ -2,6 +2,7 @@
 // no toolkit.
 #pragma once
 
+#include <array>
 #include <deque>
 #include <functional>
 
@@ -50,6 +51,12 @@ class Session {
   std::string card_name_;
   std::deque<std::function<void()>> releases_;
 };
+
+struct alignas(128) EncodedMap {
+  std::array<std::byte, 128> bytes;
+};
+/// A tensor map of the buffer at `address`.
+EncodedMap encode(const TensorMapRequest& request, DevicePointer address);
 
 /// Launches of a module's kernels, on the buffers at these addresses.
 Work prepare(Session& session, Handle module, std::span<const Launch> launches,

@@ -9,12 +9,12 @@ namespace {
 using Bytes = std::vector<std::byte>;
 
 constexpr int function_dynamic_shared = 8, function_large_clusters = 14;
-constexpr int launch_cluster_size = 4;
+constexpr int launch_cooperative = 2, launch_cluster_size = 4;
 constexpr uint64_t largest_portable_cluster = 8;
 
 struct LaunchAttribute {
   int id;
-  alignas(8) Dim3 size;
+  alignas(8) Dim3 value;
   std::array<char, 52> rest{};
 };
 
@@ -25,28 +25,6 @@ struct LaunchConfig {
   const LaunchAttribute* attributes;
   unsigned attribute_count;
 };
-
-struct alignas(128) EncodedMap {
-  std::array<std::byte, 128> bytes;
-};
-
-int tensor_type_code(Elem type) {
-  using enum Elem;
-  constexpr std::array codes{u8, u16, u32, s32, u64, s64, f16, f32, f64, bf16};
-  return static_cast<int>(std::ranges::find(codes, type) - codes.begin());
-}
-
-EncodedMap encode(const TensorMapRequest& request, DevicePointer address) {
-  std::vector<uint64_t> strides(request.sizes.size());
-  for (size_t i = 1; i < strides.size(); ++i) strides[i - 1] = request.stride_bytes(i);
-  const std::vector<uint32_t> steps(request.box.size(), 1);
-  const int swizzle = request.swizzle_bytes == 128 ? 3 : request.swizzle_bytes / 32;
-  EncodedMap map{};
-  call("cuTensorMapEncodeTiled", &map, tensor_type_code(request.type),
-       static_cast<uint32_t>(request.sizes.size()), address + request.offset_bytes(),
-       request.sizes.data(), strides.data(), request.box.data(), steps.data(), 0, swizzle, 0, 0);
-  return map;
-}
 
 template <class T>
 Bytes bytes_of(const T& value) {
@@ -70,11 +48,11 @@ class ReadyLaunch {
  public:
   ReadyLaunch(Session& session, Handle module, const Launch& launch,
               std::span<const DevicePointer> addresses)
-      : cluster_{launch_cluster_size, launch.cluster},
-        config_{.grid = launch.grid,
+      : config_{.grid = launch.grid,
                 .block = launch.block,
-                .shared_bytes = static_cast<unsigned>(launch.shared_bytes),
-                .attribute_count = launch.cluster.count() > 1 ? 1U : 0U} {
+                .shared_bytes = static_cast<unsigned>(launch.shared_bytes)} {
+    if (launch.cluster.count() > 1) attributes_.push_back({launch_cluster_size, launch.cluster});
+    if (launch.is_cooperative) attributes_.push_back({launch_cooperative, {1, 0, 0}});
     for (const LaunchArgument& argument : launch.arguments)
       values_.push_back(value_of(argument, addresses, session));
     for (const auto& [index, offset, value] : launch.fields) {
@@ -94,12 +72,13 @@ class ReadyLaunch {
                            [](const Bytes& value) { return value.data(); });
     LaunchConfig config = config_;
     config.stream = stream;
-    config.attributes = &cluster_;
+    config.attributes = attributes_.data();
+    config.attribute_count = attributes_.size();
     call("cuLaunchKernelEx", &config, function_, parameters.data(), Handle());
   }
 
  private:
-  LaunchAttribute cluster_;
+  std::vector<LaunchAttribute> attributes_;
   LaunchConfig config_;
   Handle function_ = nullptr;
   std::vector<Bytes> values_;

@@ -110,7 +110,8 @@ Argument argument_of(const warpmat_argument& given, size_t index) {
   if (given.data == nullptr && bytes > 0) refuse("argument {} has neither text nor data", index);
   array.bytes = {static_cast<std::byte*>(given.data), bytes};
   if (given.box == nullptr) return array;
-  return TensorMap{array, {given.box, given.box + given.rank}, given.swizzle};
+  return TensorMap{
+      array, {given.box, given.box + given.rank}, given.swizzle, text_of(given.settings)};
 }
 
 warpmat_result* result_of(const auto& job) noexcept {

@@ -5,6 +5,7 @@
 #include <climits>
 #include <numeric>
 
+#include "runner/tensor_maps.h"
 #include "sim/arithmetic/formats.h"
 #include "support/error.h"
 #include "support/few.h"
@@ -260,37 +261,7 @@ class Binder {
   }
 
   TensorMapRequest tensor_map(const TensorMap& map) {
-    const Array& array = map.array;
-    const auto refuse_unless = [&](bool holds, std::string_view rule) {
-      if (!holds) refuse("argument {} is not a valid tensor map: {}", index_, rule);
-    };
-    const auto item_bytes = static_cast<long>(integer_in(array.dtype.substr(1)).value_or(0));
-    const char kind =
-        one_of(array.dtype[0], 'f', 'i') && item_bytes > (array.dtype[0] == 'f' ? 1 : 2)
-            ? array.dtype[0]
-            : 'u';
-    const std::optional<Elem> type =
-        array.dtype == "V2"
-            ? Elem::bf16
-            : find_elem(formatted("{}{}", kind == 'i' ? 's' : kind, 8 * item_bytes));
-    refuse_unless(type.has_value(), "elements have 1, 2, 4 or 8 bytes");
-    refuse_unless(!array.shape.empty() && array.shape.size() <= 5 && !array.bytes.empty(),
-                  "the array has 1 to 5 dimensions, none empty");
-    refuse_unless(map.box.size() == array.shape.size(),
-                  "the box has as many dimensions as the array");
-    refuse_unless(std::ranges::all_of(map.box, [](long size) { return size >= 1 && size <= 256; }),
-                  "each size of the box is 1 to 256");
-    refuse_unless(map.box.back() * item_bytes % 16 == 0 &&
-                      (array.shape.size() == 1 || array.shape.back() * item_bytes % 16 == 0),
-                  "the rows of the array and of the box are multiples of 16 bytes");
-    refuse_unless(one_of(map.swizzle, 0, 32, 64, 128), "the swizzle is 0, 32, 64 or 128");
-    refuse_unless(map.swizzle == 0 || map.box.back() * item_bytes <= map.swizzle,
-                  "a row of the box is no longer than the swizzle");
-    return {buffer(array),
-            *type,
-            {array.shape.rbegin(), array.shape.rend()},
-            {map.box.rbegin(), map.box.rend()},
-            static_cast<int>(map.swizzle)};
+    return request_tensor_map(map, buffer(map.array), index_);
   }
 
   const sim::Module& module_;

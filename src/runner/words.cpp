@@ -2,22 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
-#include <utility>
 
 #include "support/error.h"
 #include "support/files.h"
 
 namespace warpmat::runner {
-namespace {
-
-/// Removes `key` and what follows from the end of `word`, and returns what followed.
-std::optional<std::string_view> take_suffix(std::string_view& word, std::string_view key) {
-  const size_t at = word.rfind(key);
-  if (at == std::string_view::npos) return std::nullopt;
-  return std::exchange(word, word.substr(0, at)).substr(at + key.size());
-}
-
-}  // namespace
 
 long whole_number(std::string_view text, std::string_view what) {
   long value = 0;
@@ -54,13 +43,23 @@ Argument ArgumentFiles::read(std::string_view word) {
 }
 
 std::variant<Array, TensorMap> ArgumentFiles::read_array(std::string_view word) {
-  const std::optional swizzle = take_suffix(word, ":swizzle="), box = take_suffix(word, ":box=");
-  if (swizzle && !box) refuse("a tensor map is FILE.npy:box=ROWSxCOLUMNS[:swizzle=BYTES]");
-  const std::string path(word);
-  Array array = files_[values_.size()].emplace(path, read_file(path)).array();
-  if (!box) return array;
-  return TensorMap{std::move(array), whole_numbers(*box, 'x', "box="),
-                   whole_number(swizzle.value_or("0"), "swizzle=")};
+  const size_t end = std::min(word.rfind(":box="), word.size());
+  const std::string path(word.substr(0, end));
+  if (lower_case(path).find(".npy:") != path.npos)
+    refuse("a tensor map is FILE.npy:box=ROWSxCOLUMNS, and then such settings as :swizzle=BYTES");
+  TensorMap map{files_[values_.size()].emplace(path, read_file(path)).array()};
+  if (end == word.size()) return map.array;
+  for (const std::string_view setting : split(word.substr(end), ':')) {
+    const std::string_view value = setting.substr(setting.find('=') + 1);
+    if (setting.starts_with("box=")) {
+      map.box = whole_numbers(value, 'x', "box=");
+    } else if (setting.starts_with("swizzle=")) {
+      map.swizzle = whole_number(value, "swizzle=");
+    } else {
+      map.settings += formatted(":{}", setting);
+    }
+  }
+  return map;
 }
 
 }  // namespace warpmat::runner

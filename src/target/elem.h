@@ -13,7 +13,7 @@ enum class Elem : uint8_t {
   pred, b1, b2, b4, b6, b8, b16, b32, b64,
   s4, u4, s8, u8, s16, u16, s32, u32, s64, u64,
   iu4, iu8,  // AMD: signed or unsigned, as an operand of the instruction says
-  e2m1, e2m3, e3m2, e4m3, e5m2, e4m3fnuz, e5m2fnuz, ue8m0, ue4m3,
+  e2m1, e2m3, e3m2, e4m3, e5m2, e4m3fnuz, e5m2fnuz, ue8m0, ue4m3, ue5m3,
   f16, bf16, tf32, f32, f64,
 };
 // clang-format on
@@ -74,6 +74,7 @@ inline constexpr auto elem_table = [] {
       {"e5m2fnuz", floating, 8, 5, 2, 16, nan_negative_zero},
       {"ue8m0", floating, 8, 8, 0, 127, nan_all_ones, false},
       {"ue4m3", floating, 8, 4, 3, 7, nan_all_ones, false},
+      {"ue5m3", floating, 8, 5, 3, 15, nan_all_ones, false},
       {"f16", floating, 16, 5, 10, 15, ieee},
       {"bf16", floating, 16, 8, 7, 127, ieee},
       {"tf32", floating, 32, 8, 10, 127, ieee},

@@ -9,7 +9,7 @@
 
 #include "support/few.h"
 #include "target/chip.h"
-#include "target/elem.h"
+#include "target/tensor_map.h"
 
 namespace warpmat {
 
@@ -48,6 +48,9 @@ constexpr int most_shared_bytes(Chip chip) {
   }
 }
 
+/// Of that, what its variables may take, unless the code is for one chip alone.
+inline constexpr int most_static_shared_bytes = 48 * 1024;
+
 /// Host memory that a kernel sees as one allocation of global memory, and changes in place.
 struct Buffer {
   std::string name;
@@ -56,24 +59,6 @@ struct Buffer {
 
 struct BufferAddress {
   size_t buffer;  ///< index into `Launch::buffers`
-};
-
-/// What cuTensorMapEncodeTiled takes. Dimension 0 is the innermost.
-struct TensorMapRequest {
-  size_t buffer;
-  Elem type;
-  std::vector<uint64_t> sizes;
-  std::vector<uint32_t> box;
-  int swizzle_bytes = 0;
-  bool by_value = true;           ///< or else the parameter points at the map
-  std::vector<uint64_t> strides;  ///< in elements; empty for a dense tensor
-  uint64_t offset = 0;            ///< in elements, from the start of the buffer
-
-  uint64_t offset_bytes() const { return offset * bits(type) / 8; }
-  uint64_t stride_bytes(size_t dimension) const {
-    if (!strides.empty()) return strides[dimension] * bits(type) / 8;
-    return dimension == 0 ? bits(type) / 8 : stride_bytes(dimension - 1) * sizes[dimension - 1];
-  }
 };
 
 /// The value of one PTX parameter.
@@ -89,7 +74,8 @@ struct LaunchField {
 struct Launch {
   std::string kernel;
   Dim3 grid, cluster, block;
-  size_t shared_bytes = 0;  ///< of dynamic shared memory
+  size_t shared_bytes = 0;      ///< of dynamic shared memory
+  bool is_cooperative = false;  ///< all blocks run at once, and have a barrier
   std::vector<Buffer> buffers;
   std::vector<LaunchArgument> arguments;
   std::vector<LaunchField> fields;

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <fstream>
 #include <map>
+#include <span>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -135,6 +136,57 @@ class Words {
   int count_ = 0;
 };
 
+template <class T>
+std::string outermost_first(const T* numbers, size_t count) {
+  const std::string last = std::to_string(numbers[0]);
+  return count == 1 ? last : outermost_first(numbers + 1, count - 1) + 'x' + last;
+}
+
+CUresult encode(CUtensorMap* map, CUtensorMapDataType type, std::span<const cuuint64_t> extents,
+                void* address, const cuuint64_t* strides, const std::string& box,
+                const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                CUtensorMapSwizzle swizzle, CUtensorMapFloatOOBfill fill) {
+  struct Type {
+    std::string descr, setting;
+    cuuint64_t bits;
+  };
+  const std::map<int, Type> types{
+      {CU_TENSOR_MAP_DATA_TYPE_UINT8, {"|u1", "", 8}},
+      {CU_TENSOR_MAP_DATA_TYPE_UINT16, {"<u2", "", 16}},
+      {CU_TENSOR_MAP_DATA_TYPE_UINT32, {"<u4", "", 32}},
+      {CU_TENSOR_MAP_DATA_TYPE_INT32, {"<i4", "", 32}},
+      {CU_TENSOR_MAP_DATA_TYPE_FLOAT16, {"<f2", "", 16}},
+      {CU_TENSOR_MAP_DATA_TYPE_FLOAT32, {"<f4", "", 32}},
+      {CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, {"|V2", "", 16}},
+      {CU_TENSOR_MAP_DATA_TYPE_TFLOAT32, {"<f4", ":type=tf32", 32}},
+      {CU_TENSOR_MAP_DATA_TYPE_16U4_ALIGN16B, {"|u1", ":type=b4x16_p64", 4}},
+      {CU_TENSOR_MAP_DATA_TYPE_16U6_ALIGN16B, {"|u1", ":type=b6x16_p32", 6}}};
+  const std::map<int, std::string> swizzles{
+      {CU_TENSOR_MAP_SWIZZLE_NONE, "0"},
+      {CU_TENSOR_MAP_SWIZZLE_32B, "32"},
+      {CU_TENSOR_MAP_SWIZZLE_64B, "64"},
+      {CU_TENSOR_MAP_SWIZZLE_128B, "128"},
+      {CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B, "128:atom=32"},
+      {CU_TENSOR_MAP_SWIZZLE_128B_ATOM_32B_FLIP_8B, "128:atom=32flip"},
+      {CU_TENSOR_MAP_SWIZZLE_128B_ATOM_64B, "128:atom=64"}};
+  const auto& [descr, setting, bits] = types.at(type);
+  Allocation& array = state().memory.at(reinterpret_cast<CUdeviceptr>(address));
+  array.descr = descr;
+  array.map = ":box=" + box + ":swizzle=" + swizzles.at(swizzle) + setting +
+              ":steps=" + outermost_first(steps, extents.size()) +
+              (fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE ? "" : ":fill=nan");
+  cuuint64_t stride = extents[0] * bits / 8;
+  array.shape = std::to_string(stride / (descr[2] - '0'));
+  bool is_dense = interleave == CU_TENSOR_MAP_INTERLEAVE_NONE;
+  for (size_t i = 1; i < extents.size(); stride *= extents[i++]) {
+    is_dense &= strides[i - 1] == stride;
+    array.shape.insert(0, std::to_string(extents[i]) + ',');
+  }
+  *map = {{reinterpret_cast<cuuint64_t>(address)}};
+  return is_dense && reinterpret_cast<uintptr_t>(map) % 64 == 0 ? CUDA_SUCCESS
+                                                                : CUDA_ERROR_INVALID_VALUE;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
@@ -234,29 +286,35 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
                                 const cuuint32_t* box, const cuuint32_t* steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
-  const std::map<int, std::string> types{
-      {CU_TENSOR_MAP_DATA_TYPE_UINT8, "|u1"},   {CU_TENSOR_MAP_DATA_TYPE_UINT16, "<u2"},
-      {CU_TENSOR_MAP_DATA_TYPE_UINT32, "<u4"},  {CU_TENSOR_MAP_DATA_TYPE_INT32, "<i4"},
-      {CU_TENSOR_MAP_DATA_TYPE_FLOAT16, "<f2"}, {CU_TENSOR_MAP_DATA_TYPE_FLOAT32, "<f4"},
-      {CU_TENSOR_MAP_DATA_TYPE_BFLOAT16, "|V2"}};
-  const std::map<int, std::string> swizzles{{CU_TENSOR_MAP_SWIZZLE_NONE, "0"},
-                                            {CU_TENSOR_MAP_SWIZZLE_32B, "32"},
-                                            {CU_TENSOR_MAP_SWIZZLE_64B, "64"},
-                                            {CU_TENSOR_MAP_SWIZZLE_128B, "128"}};
-  Allocation& array = state().memory.at(reinterpret_cast<CUdeviceptr>(address));
-  array.descr = types.at(type);
-  array.shape.clear();
-  array.map = ":swizzle=" + swizzles.at(swizzle);
-  bool is_dense =
-      interleave == CU_TENSOR_MAP_INTERLEAVE_NONE && fill == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE;
-  for (cuuint64_t i = 0, stride = array.descr[2] - '0'; i < rank; stride *= extents[i++]) {
-    is_dense &= steps[i] == 1 && (i == 0 || strides[i - 1] == stride);
-    array.shape.insert(0, std::to_string(extents[i]) + (i > 0 ? "," : ""));
-    array.map.insert(0, (i + 1 < rank ? "x" : ":box=") + std::to_string(box[i]));
-  }
-  *map = {{reinterpret_cast<cuuint64_t>(address)}};
-  return is_dense && reinterpret_cast<uintptr_t>(map) % 64 == 0 ? CUDA_SUCCESS
-                                                                : CUDA_ERROR_INVALID_VALUE;
+  return encode(map, type, {extents, rank}, address, strides, outermost_first(box, rank), steps,
+                interleave, swizzle, fill);
+}
+
+CUresult cuTensorMapEncodeIm2col(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                 void* address, const cuuint64_t* extents,
+                                 const cuuint64_t* strides, const int* lower, const int* upper,
+                                 cuuint32_t channels, cuuint32_t pixels, const cuuint32_t* steps,
+                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                 CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
+  const std::string box = std::to_string(pixels) + 'x' + std::to_string(channels) +
+                          ":mode=im2col:lower=" + outermost_first(lower, rank - 2) +
+                          ":upper=" + outermost_first(upper, rank - 2);
+  return encode(map, type, {extents, rank}, address, strides, box, steps, interleave, swizzle,
+                fill);
+}
+
+CUresult cuTensorMapEncodeIm2colWide(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                     void* address, const cuuint64_t* extents,
+                                     const cuuint64_t* strides, int lower, int upper,
+                                     cuuint32_t channels, cuuint32_t pixels,
+                                     const cuuint32_t* steps, CUtensorMapInterleave interleave,
+                                     CUtensorMapIm2ColWideMode mode, CUtensorMapSwizzle swizzle,
+                                     CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
+  const std::string box = std::to_string(pixels) + 'x' + std::to_string(channels) +
+                          (mode == CU_TENSOR_MAP_IM2COL_WIDE_MODE_W ? ":mode=w" : ":mode=w128") +
+                          ":lower=" + std::to_string(lower) + ":upper=" + std::to_string(upper);
+  return encode(map, type, {extents, rank}, address, strides, box, steps, interleave, swizzle,
+                fill);
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
@@ -332,7 +390,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
                         sizes(config->gridDimX, config->gridDimY, config->gridDimZ) + " --block " +
                         sizes(config->blockDimX, config->blockDimY, config->blockDimZ) +
                         " --shared " + std::to_string(config->sharedMemBytes);
+  bool is_cooperative = false;
   for (unsigned i = 0; i < config->numAttrs; ++i) {
+    if (config->attrs[i].id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      is_cooperative = config->attrs[i].value.cooperative != 0;
+      continue;
+    }
     if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION)
       return CUDA_ERROR_INVALID_VALUE;
     const auto [x, y, z] = config->attrs[i].value.clusterDim;
@@ -343,7 +406,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
     words.add({static_cast<const char*>(*parameters++), size});
   command += words.text + " 2>/dev/null";
   const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
-  state().has_failed = status != 0 || ptx_has("MOCK_FAILS");
+  state().has_failed =
+      status != 0 || ptx_has("MOCK_FAILS") || (ptx_has("%envreg2") && !is_cooperative);
   for (const auto& [array, path] : words.saved) {
     std::ifstream(path).seekg(header_bytes).read(array->bytes.data(), std::ssize(array->bytes));
   }

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from gpu.cases_copies import LOADS
 from harness import ROOT
 from sim.running import fault, launch, ptx, run
+from sim.test_copies import one_load
 
 ADD_ONE = ptx("red.add.u32 [%a_], 1;", chip="sm_80")
 
@@ -55,6 +57,18 @@ def test_tensor_maps_clusters_and_large_shared_memory_reach_the_card(with_cards,
     assert np.array_equal(
         run(kernel, arguments, *options, on="gpu", env=with_cards("90"))[-1], expected
     )
+
+
+@pytest.mark.parametrize("name", LOADS)
+def test_each_setting_of_a_tensor_map_reaches_the_card(with_cards, name):
+    launch = one_load(*LOADS[name][1:])
+    _, out = run(*launch, chip="sm_100a", on="gpu", env=with_cards("100"))
+    assert out.any() and np.array_equal(out, run(*launch, chip="sm_100a")[1])
+
+
+def test_a_barrier_of_the_grid_gets_a_cooperative_launch(with_cards):
+    kernel = ptx("mov.u32 %r0, %envreg1; mov.u32 %r1, %envreg2; st.u32 [%a_], %r0;")
+    assert run(kernel, [np.zeros(1, np.int32)], on="gpu", env=with_cards("90"))[0].all()
 
 
 @pytest.mark.parametrize(

@@ -77,6 +77,16 @@ def test_tensor_descriptors(kernels, chip, made_on_host):
     assert not out[32:].any()
 
 
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a"])
+def test_a_descriptor_that_pads_with_nan(kernels, chip):
+    warpmat.triton.use_simulator(chip)
+    x, out = numbers((40, 64), np.float32), tensor(np.zeros((64, 64), np.float32))
+    describe = import_module("triton.tools.tensor_descriptor").TensorDescriptor.from_tensor
+    kernels.double[(1,)](describe(x, [32, 32], "nan"), describe(out, [32, 32]))
+    assert np.array_equal(out[:8, 32:], 2 * x[32:, :32])
+    assert np.isnan(out[8:32, 32:]).all()
+
+
 def test_tensors_of_pytorch(kernels):
     torch = pytest.importorskip("torch")
     warpmat.triton.use_simulator()

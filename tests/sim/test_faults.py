@@ -272,3 +272,12 @@ def test_stats_count_conflicts_and_sectors_by_line():
         [3, 0, 12],
         [3, 0, 96],
     ]
+
+
+@pytest.mark.parametrize(("stride", "conflicts"), [(64, 28), (72, 0)])
+def test_wmma_meets_in_the_banks_that_ldmatrix_would(stride, conflicts):
+    registers = ", ".join(f"%r{i}" for i in range(8))
+    body = f""".shared .align 128 .b8 s[4096];
+        wmma.load.a.sync.aligned.row.m16n16k16.shared.f16 {{{registers}}}, [s], {stride};"""
+    table = launch(ptx(body, ""), [], "--stats")[0].stdout
+    assert int(re.search(r"1 +(\d+) +0 .*wmma", table)[1]) == conflicts

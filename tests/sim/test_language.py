@@ -43,6 +43,7 @@ EXPECTED = {
     "chain": lambda t: t // 64 + 1,
     "named_barrier": lambda t: (t ^ 63) * (t % 64 < 32),
     "neighbours": lambda t: t ^ 64,
+    "whole_grid": lambda t: (t + 128) % 256,
     "packed": packed,
 }
 SHAPE = ["--grid", 4, "--block", 64]
@@ -68,6 +69,16 @@ def test_printf_comes_in_the_order_of_blocks_and_assert_names_its_line():
     assert "block 2,0,0, warp 0, lane 2" in error
     out[[130, 163]] = 0, 1
     assert "had printed:\n161|ab" in fault(kernel, [out], "--kernel", "prints", *SHAPE)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_block_can_wait_for_later_ones_that_a_gpu_would_hold(threads):
+    body = """setp.eq.u32 %p0, %t, 0; @!%p0 ret; red.add.u32 [%a_], 1; ld.u32 %r1, [%a_ + 4];
+        L: ld.acquire.gpu.u32 %r0, [%a_]; setp.lt.u32 %p0, %r0, %r1; @%p0 bra L;"""
+    kernel, options = ptx(body), ["--block", 1024, "--threads", threads, "--grid"]
+    assert run(kernel, [np.array([0, 300], np.int32)], *options, 400)[0].tolist() == [400, 300]
+    assert "deadlock" in fault(kernel, [np.array([0, 9], np.int32)], *options, 8)
+    assert "no GPU holds more" in fault(kernel, [np.array([0, 400], np.int32)], *options, 400)
 
 
 # Early blocks take longest, so that later ones on other threads would overtake them.

@@ -12,6 +12,7 @@ from harness import BIN, CUDA, CUTLASS_INCLUDE, call
 INPUTS = Path(__file__).parent / "inputs"
 KEPT = BIN.parent / "kernels"
 CUB_KERNELS = re.findall(r"__global__ void (\w+)", (INPUTS / "cub_blocks.cu").read_text())
+MAP_TYPES = {0: "u1", 1: "u2", 2: "u4", 6: "f2", 7: "f4"}  # by the driver's codes
 
 
 def kept(source, name):
@@ -39,29 +40,42 @@ def triton(name, element, chip):
     return made, made.read_text().split("\n", 1)[0].split()[1:]
 
 
-def cutlass_gemm(chip, a, b, c, d):
-    """The PTX, the arguments and the options with which CUTLASS computes d = 2 a b' + 3 c."""
-    source = INPUTS / "cutlass_gemm.cu"
-    host = kept(source, f"{chip}/host")
+def cutlass_host(name, chip):
+    """The program that prints a kernel's launch. The kernel's PTX is beside it."""
+    source = INPUTS / f"{name}.cu"
+    host = kept(source, f"{chip}/{name}")
     if not host.exists():
-        flags = [
-            "-std=c++17",
-            "-w",
-            "-DNDEBUG",
-            "--expt-relaxed-constexpr",
-            f"-DSM={chip[3:].rstrip('a')}",
-        ]
-        flags += [f"-arch=compute_{chip[3:]}", f"-code=compute_{chip[3:]}", "--keep"]
-        paths = [f"-I{CUTLASS_INCLUDE}", f"-L{CUDA / 'lib'}"]
-        call(CUDA / "bin/nvcc", source, *flags, *paths, "-o", host, cwd=host.parent)
-    sizes = map(str, [*c.shape, a.shape[1]])
-    options, struct = subprocess.check_output([host, *sizes]).split(b"\n", 1)
+        flags = ["-std=c++17", "-w", "-DNDEBUG", "--expt-relaxed-constexpr", "--keep"]
+        flags += [f"-arch=compute_{chip[3:]}", f"-code=compute_{chip[3:]}"]
+        flags += [f"-DSM={chip[3:].rstrip('a')}", f"-I{CUTLASS_INCLUDE}", f"-L{CUDA / 'lib'}"]
+        flags += [f"-I{CUTLASS_INCLUDE.parent / 'tools/util/include'}"]
+        call(CUDA / "bin/nvcc", source, *flags, "-o", host, cwd=host.parent)
+    return host
 
-    arrays, fields = [None, a, b, c, d], []
-    for found in re.finditer(rb"map (\d)([^\0]+)", struct):
-        fields.append((f"@{found.start()}={{}}{found[2].decode()}", arrays[int(found[1])][None]))
+
+def mapped(line, arrays):
+    """The settings of a tensor map, and the view of an array that it describes."""
+    index, sizes, strides, kind, settings = line.split()
+    array = arrays[int(index) - 1].reshape(-1).view(MAP_TYPES[int(kind)])
+    sizes, strides = ([int(one) for one in text.split("x")] for text in (sizes, strides))
+    return settings, np.lib.stride_tricks.as_strided(array, sizes, [*strides, array.itemsize])
+
+
+def cutlass(name, chip, sizes, arrays):
+    """The PTX, the arguments and the options of a kernel in inputs/ that takes these arrays."""
+    host = cutlass_host(name, chip)
+    head, struct = subprocess.check_output([host, *map(str, sizes)]).split(b"\n\n", 1)
+    options, *maps = head.decode().splitlines()
+    fields = []
+    for found in re.finditer(rb"map (\d+)", struct):
+        settings, view = mapped(maps[int(found[1])], arrays)
+        fields.append((f"@{found.start()}={{}}{settings}", view))
     for index, word in enumerate(np.frombuffer(struct, np.uint64).tolist()):
-        if word % 2**44 == 0 and 1 <= word >> 44 <= 4:
-            fields.append((f"@{8 * index}={{}}", arrays[word >> 44]))
-    arguments = [np.frombuffer(struct, np.uint8), *fields]
-    return host.with_name("cutlass_gemm.ptx"), arguments, options.decode().split()
+        if word % 2**44 == 0 and 1 <= word >> 44 <= len(arrays):
+            fields.append((f"@{8 * index}={{}}", arrays[(word >> 44) - 1]))
+    return host.with_suffix(".ptx"), [np.frombuffer(struct, np.uint8), *fields], options.split()
+
+
+def cutlass_gemm(chip, a, b, c, d):
+    """For d = 2 a b' + 3 c."""
+    return cutlass("cutlass_gemm", chip, [*c.shape, a.shape[1]], [a, b, c, d])

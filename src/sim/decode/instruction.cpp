@@ -183,6 +183,7 @@ Slot Instruction::source(const Operand& value, Type type) {
   if (one_of(value.kind, Kind::integer, Kind::f32, Kind::f64)) {
     return build.constant(literal_bits(value, type), is_wide(type));
   }
+  if (value.has_minus) reject(value.at, "'-' needs a constant");
   const Symbol* found = find(value);
   std::optional<Slot> slot;
   uint64_t offset = value.number;
@@ -229,6 +230,7 @@ Address Instruction::address(const Operand& brackets, Space space) {
   if (brackets.kind != Kind::address) reject(brackets.at, "expected an address in brackets");
   const Operand& base = brackets.items[0];
   if (base.kind == Kind::integer) return {build.constant(0, true), base.number, space};
+  if (base.has_minus) reject(base.at, "'-' needs a constant");
   const Symbol* found = find(base);
   if (found == nullptr || found->kind != Symbol::Kind::variable) {
     const Symbol& reg = symbol(base, Symbol::Kind::reg, "a register or a variable");

@@ -90,6 +90,10 @@ std::optional<Slot> Linker::special_register(std::string_view name) {
   if (vendor_of(program_.target.chip) == Vendor::amd &&
       one_of(name, "%dispatch_packet", "%implicit_arguments"))
     return runtime_record(name);
+  if (one_of(name, grid_barrier_high, grid_barrier_low)) {
+    if (!grid_barrier_) grid_barrier_ = new_global("the grid's barrier", 8);
+    return builder_.constant(name == grid_barrier_high ? *grid_barrier_ >> 32 : *grid_barrier_);
+  }
   if (name == "WARP_SZ") return builder_.constant(program_.target.wave);
   if (one_of(name, "%clock", "%clock64", "%globaltimer", "%globaltimer_lo")) {
     // Time is the count of instructions, so that every run reads the same.
@@ -102,7 +106,7 @@ std::optional<Slot> Linker::special_register(std::string_view name) {
   }
   std::optional<Preset> how = find_special_register(name);
   if (!how) return std::nullopt;
-  return preset(name, std::move(*how), name == "%gridid");
+  return preset(name, std::move(*how), one_of(name, "%gridid", "%current_graph_exec"));
 }
 
 Slot Linker::carry_flag() {
@@ -114,6 +118,11 @@ Slot Linker::in_flight(const Statement& wgmma) {
   const auto [found, is_new] = in_flight_.try_emplace(&wgmma);
   if (is_new) found->second = builder_.new_register(false);
   return found->second;
+}
+
+uint64_t Linker::new_global(std::string name, uint64_t bytes) {
+  program_.globals.push_back({std::move(name), Zeros<std::byte>(bytes), bytes});
+  return allocation_start(first_global_ + program_.globals.size() - 1);
 }
 
 /// The address of a variable, or its offset if it is in shared memory or a frame.
@@ -133,9 +142,7 @@ uint64_t Linker::place(const Variable& variable) {
   uint64_t at = 0;
   switch (*variable.space) {
     case Space::global:
-      at = allocation_start(first_global_ + program_.globals.size());
-      program_.globals.push_back({formatted("the variable {}", variable.name),
-                                  Zeros<std::byte>(variable.bytes), variable.bytes});
+      at = new_global(formatted("the variable {}", variable.name), variable.bytes);
       uninitialised_.push_back(&variable);
       break;
     case Space::constant:
@@ -210,6 +217,7 @@ size_t Linker::routine_of(const Function& function, Position used_at) {
 
 uint64_t Linker::initial_value(const Operand& value, Type type) {
   if (value.kind != Operand::Kind::name) return literal_bits(value, type);
+  if (value.has_minus) fail(module_.locate(value.at), "'-' needs a constant");
   const Symbol* symbol = module_.find(value.name, 0);
   const bool is_variable = symbol != nullptr && symbol->kind == Symbol::Kind::variable;
   if (symbol == nullptr || (is_variable && !one_of(module_.variables[symbol->index].space,

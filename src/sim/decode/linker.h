@@ -37,6 +37,7 @@ class Linker {
  private:
   Slot preset(std::string_view name, Preset how, bool is_wide);
   Slot runtime_record(std::string_view name);
+  uint64_t new_global(std::string name, uint64_t bytes);
   uint64_t place(const Variable& variable);
   uint64_t initial_value(const Operand& value, Type type);
 
@@ -53,6 +54,7 @@ class Linker {
   std::unordered_map<const Function*, size_t> routines_;
   std::vector<const Variable*> uninitialised_;
   std::optional<Slot> carry_;
+  std::optional<uint64_t> grid_barrier_;
   std::unordered_map<const Statement*, Slot> in_flight_;
 };
 

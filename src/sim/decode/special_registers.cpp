@@ -1,4 +1,5 @@
 #include "sim/decode/linker.h"
+#include "sim/machine/address_map.h"
 #include "support/few.h"
 
 namespace warpmat::sim {
@@ -45,13 +46,18 @@ constexpr Single singles[] = {
   {"%is_explicit_cluster", [](const Warp& w, int) -> uint64_t { return launch_of(w).cluster.count() > 1; }},
   {"%dynamic_smem_size",   [](const Warp& w, int) -> uint64_t { return launch_of(w).shared_bytes; }},
   {"%total_smem_size",     [](const Warp& w, int) -> uint64_t { return w.block->shared.size(); }},
+  {"%aggr_smem_size",      [](const Warp& w, int) -> uint64_t { return w.block->shared.size() + address_map::shared_start; }},
+  {"%reserved_smem_offset_end", [](const Warp&, int) { return address_map::shared_start; }},
+  {"%reserved_smem_offset_cap", [](const Warp&, int) { return address_map::shared_start; }},
 };
 // clang-format on
 
 }  // namespace
 
 std::optional<Preset> find_special_register(std::string_view name) {
+  const Preset zero{.value = [](const Warp&, int) { return 0; }};
   for (const auto& [stem, triple] : triples) {
+    if (name.starts_with(stem) && name.substr(stem.size()) == ".w") return zero;
     if (!name.starts_with(stem) || !one_of(name.substr(stem.size()), ".x", ".y", ".z")) continue;
     return Preset{.value = [value = triple, axis = name.back() - 'x'](
                                const Warp& warp, int lane) { return value(warp, lane)[axis]; },
@@ -62,9 +68,10 @@ std::optional<Preset> find_special_register(std::string_view name) {
       return Preset{.value = single.value, .varies_by_lane = name.starts_with("%lane")};
     }
   }
-  if (name.starts_with("%envreg") || one_of(name, "%clock_hi", "%globaltimer_hi")) {
-    return Preset{.value = [](const Warp&, int) { return 0; }};
+  for (const std::string_view stem : {"%envreg", "%pm", "%reserved_smem_offset_"}) {
+    if (name.starts_with(stem)) return zero;
   }
+  if (one_of(name, "%clock_hi", "%globaltimer_hi", "%current_graph_exec")) return zero;
   return std::nullopt;
 }
 

@@ -115,6 +115,7 @@ void decode_fence(Instruction& in) {
 
 constexpr Opcode opcodes[] = {{"atom", decode_atomic},
                               {"red", decode_atomic},
+                              {"multimem.red", decode_atomic},
                               {"fence", decode_fence},
                               {"membar", decode_nothing}};
 

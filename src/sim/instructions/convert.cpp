@@ -1,6 +1,7 @@
 // cvt.
 #include "sim/instructions/float_steps.h"
 #include "sim/instructions/instructions.h"
+#include "support/text.h"
 
 namespace warpmat::sim {
 namespace {
@@ -92,11 +93,24 @@ Slot to_ue8m0(Builder& build, Slot value, Narrowing how) {
   return build.map_each(encode, value);
 }
 
-/// Adds random bits below the last that `type` keeps, and drops all that is below it.
-Slot rounded_by_chance(Builder& build, Slot value, Elem type, Slot random) {
-  const auto round = [format = Format(type)](float a, uint32_t bits) {
+/// The 16 of the random bits that go to number `index`. Of four numbers, each pair shares its bits,
+/// and the upper one takes them in reverse.
+uint32_t share_of(uint32_t random, Type to, int index) {
+  if (to.count == 2) return random >> 16 * index & 0xffff;
+  const uint32_t bytes = random >> 8 * (index / 2);
+  const uint32_t shared = to.elem == e2m1 ? (bytes >> 8 & 0xff00) | (bytes & 0xff)
+                                          : random >> 16 * (index / 2) & 0xffff;
+  uint32_t reversed = 0;
+  for (const int bit : LanesOf{shared}) reversed |= 0x8000U >> bit;
+  return index % 2 == 1 ? reversed : shared;
+}
+
+/// Adds random bits below the last that `to` keeps, and drops all that is below it.
+Slot rounded_by_chance(Builder& build, Slot value, Type to, int index, Slot random) {
+  const auto round = [=, format = Format(to.elem)](float a, uint32_t all) {
     if (!std::isfinite(a) || a == 0) return a;
-    const int dropped = 23 - format.fraction_bits;
+    const uint32_t bits = share_of(all, to, index);
+    const int dropped = std::min(23 - format.fraction_bits, 16);
     const double unit =
         power_of_two(std::max(std::ilogb(a), format.min_exponent) - format.fraction_bits);
     const double units =
@@ -118,14 +132,44 @@ Slot with_width_for(Builder& build, Slot value, Elem type, Rounding rounding) {
 /// The type of the register that holds `type`, in which six-bit numbers take a byte each.
 Type container(Type type) { return bits(type.elem) == 6 ? Type(b8, type.count) : type; }
 
+/// To and from .s2f6x2, whose bytes count 64ths, each under a scale.
+void decode_fixed_point(Instruction& in) {
+  Builder& build = in.build;
+  const bool widens = in.statement.opcode.ends_with("s2f6x2");
+  const Type other = widens ? in.take_type({{bf16, 2}}) : in.take_type({f32, {bf16, 2}});
+  in.take_one({"rn"});
+  const Narrowing how{.finite = in.take("satfinite")};
+  const bool rectifies = in.take("relu");
+  const Slot scales = in.take("scaled::n2::ue8m0") ? in.source(in.take_last_operand(), b16)
+                                                   : build.constant(0x7f7f);
+  const auto number = [&](int index) {
+    const Slot scale = unpacked(build, scales, {ue8m0, 2}, index);
+    if (widens) {
+      const auto scaled = [index](uint32_t a, float by) {
+        return narrowed_to_odd(static_cast<int8_t>(a >> 8 * index) / 64.0 * by);
+      };
+      const Slot value = build.map_each(scaled, in.source(1, b16), scale);
+      return narrowed(build, rectifies ? rectified(build, value) : value, bf16, how);
+    }
+    const auto in_64ths = [lowest = rectifies ? 0.0 : -128.0](float a, float by) -> uint32_t {
+      const double count = std::nearbyint(64.0 * a / by);
+      return std::isnan(count) ? 127 : static_cast<int>(std::clamp(count, lowest, 127.0)) & 0xff;
+    };
+    const Slot whole = in.source(other == f32 ? 2 - index : 1, other);
+    return build.map_each(in_64ths, unpacked(build, whole, other, other == f32 ? 0 : index), scale);
+  };
+  in.assign(widens ? b32 : b16, build.join(number(0), number(1), widens ? 16 : 8));
+}
+
 void decode_cvt(Instruction& in) {
+  if (in.take("s2f6x2")) return decode_fixed_point(in);
   Builder& build = in.build;
   const Type to = in.take_type(), from = in.take_type();
   for (const Type type : {to, from}) {
     const bool is_known = is_float(type.elem)
                               ? type.bits() >= 8 && (type.count == 1 || type.bits() <= 32)
                               : is_int(type.elem) && type.bits() >= 8 && type.count == 1;
-    if (!is_known || (from.count > to.count)) in.not_covered();
+    if (!is_known || from.count > std::min(to.count, 2)) in.not_covered();
   }
   if (is_int(to.elem) && is_int(from.elem)) return in.assign(to, between_integers(in, to, from));
 
@@ -135,19 +179,25 @@ void decode_cvt(Instruction& in) {
                                                     : in.take_any({"rni", "rzi", "rmi", "rpi"});
   const bool flushes = in.take("ftz"), saturates = in.take("sat");
   const bool rectifies = to != f64 && in.take("relu");
-  const bool by_chance = from == f32 && is_half(to.elem) && to.count == 2 && in.take("rs");
+  const bool by_chance = from == f32 && to.count == (is_half(to.elem) ? 2 : 4) && in.take("rs");
+  if (to.count == 4 && !by_chance) in.not_covered();
+  if (to.count == 4 && to.elem != e4m3) {
+    build.program.notes.insert(formatted(
+        "cvt.rs to {}x4 is taken to use its random bits as that to e4m3x4 does", to.elem));
+  }
   const auto number = [&](int index) {
     Slot value;
     if (is_int(from.elem)) {
       value = from_integer(in, to, from, how.rounding);
     } else {
-      // Of two separate sources, the first goes into the upper half.
-      value = in.source(from.count < to.count ? 2 - index : 1, container(from));
+      // Of separate sources, the first goes on top.
+      value = in.source(to.count == 4 ? in.items(in.operand(1), 4)[3 - index]
+                                      : in.operand(from.count < to.count ? 2 - index : 1),
+                        container(from));
       value = unpacked(build, value, from, from.count > 1 ? index : 0);
       if (flushes && from == f32) value = flushed(build, value, f32);
       if (by_chance)
-        value = rounded_by_chance(build, value, to.elem,
-                                  build.shift_down(in.source(3, b32), 16 * index));
+        value = rounded_by_chance(build, value, to, index, in.source(to.count == 4 ? 2 : 3, b32));
       if (!integral.empty()) value = to_integral(build, value, integral);
       if (is_int(to.elem)) return to_integer(build, value, to);
       value = with_width_for(build, value, to.elem, how.rounding);
@@ -157,8 +207,10 @@ void decode_cvt(Instruction& in) {
     if (rectifies) value = rectified(build, value);
     return to.elem == ue8m0 ? to_ue8m0(build, value, how) : narrowed(build, value, to.elem, how);
   };
-  in.assign(container(to),
-            to.count == 1 ? number(0) : build.join(number(0), number(1), bits(container(to).elem)));
+  Slot packed = number(to.count - 1);
+  for (int index = to.count - 1; index-- > 0;)
+    packed = build.join(number(index), packed, bits(container(to).elem));
+  in.assign(container(to), packed);
 }
 
 void decode_cvt_pack(Instruction& in) {

@@ -4,6 +4,7 @@
 
 #include "sim/instructions/float_steps.h"
 #include "sim/instructions/instructions.h"
+#include "sim/machine/tensor_map.h"
 
 namespace warpmat::sim {
 namespace {
@@ -13,6 +14,14 @@ using enum Elem;
 constexpr Type floats[] = {f32, f64, f16, bf16, {f16, 2}, {bf16, 2}, {f32, 2}};
 
 using Sources = std::array<Slot, 3>;
+
+/// Clears each half of `d` for which a factor is what a tensor copy filled in.
+constexpr auto zero_if_outside = [](uint32_t d, uint32_t a, uint32_t b) {
+  for (const int shift : {0, 16}) {
+    if (one_of(outside_nan, a >> shift & 0xffff, b >> shift & 0xffff)) d &= ~(0xffffU << shift);
+  }
+  return d;
+};
 
 /// Emits `compute` for each number in the operands, between the steps that the qualifiers ask for.
 void arithmetic(Instruction& in, size_t arity,
@@ -40,8 +49,9 @@ void arithmetic(Instruction& in, size_t arity,
     if (rectifies) value = rectified(build, value);
     return narrowed(build, value, type.elem);
   };
-  const Slot result =
-      type.count == 1 ? number(0) : build.join(number(0), number(1), bits(type.elem));
+  Slot result = type.count == 1 ? number(0) : build.join(number(0), number(1), bits(type.elem));
+  if (in.name == "fma" && is_half(type.elem) && in.take("oob"))
+    result = build.map_each(zero_if_outside, result, packed[0], packed[1]);
   in.assign(type, flushes ? flushed(build, result, type) : result);
 }
 

@@ -23,15 +23,16 @@ std::span<const Opcode> matrix_opcodes();
 std::span<const Opcode> mbarrier_opcodes();
 std::span<const Opcode> move_opcodes();
 std::span<const Opcode> tensor_core_opcodes();
+std::span<const Opcode> tensor_map_opcodes();
 std::span<const Opcode> video_opcodes();
 std::span<const Opcode> warp_opcodes();
 std::span<const Opcode> wave_opcodes();
 
 inline constexpr std::array opcode_tables = {
-    async_copy_opcodes,  atomic_opcodes,  barrier_opcodes,  bit_opcodes,
-    bulk_copy_opcodes,   compare_opcodes, control_opcodes,  convert_opcodes,
-    integer_opcodes,     matrix_opcodes,  mbarrier_opcodes, move_opcodes,
-    tensor_core_opcodes, video_opcodes,   warp_opcodes,     wave_opcodes,
+    async_copy_opcodes, atomic_opcodes,  barrier_opcodes,     bit_opcodes,        bulk_copy_opcodes,
+    compare_opcodes,    control_opcodes, convert_opcodes,     integer_opcodes,    matrix_opcodes,
+    mbarrier_opcodes,   move_opcodes,    tensor_core_opcodes, tensor_map_opcodes, video_opcodes,
+    warp_opcodes,       wave_opcodes,
 };
 
 /// For any row of the catalogue.

@@ -1,5 +1,6 @@
 // Moves between registers and memory, and conversions of addresses.
 #include "sim/instructions/instructions.h"
+#include "sim/instructions/reduction.h"
 #include "sim/machine/address_map.h"
 #include "support/text.h"
 
@@ -114,30 +115,57 @@ void emit_transfer(Instruction& in, const Transfer& transfer, int registers, boo
 }
 
 template <template <class, int> class Access>
-void decode_transfer(Instruction& in) {
-  const bool loads = in.name != "st";
-  in.take_cache_hints();
-  const bool is_strong = in.take_ordering();
-  int registers = in.take_vector();
-  Type type = in.take_type();
-  Transfer transfer{.address = in.address(loads ? 1 : 0, in.take_space())};
-  const std::span values = in.items(in.operand(loads ? 0 : 1), registers);
-  if (type == b128 && registers == 1) {
-    std::ranges::copy(in.halves(values[0]), transfer.slots.begin());
-    type = b64;
-    registers = 2;
-  } else {
-    for (int i = 0; i < registers; ++i) {
-      transfer.slots[i] = loads ? in.result(values[i], type) : in.source(values[i], type);
-    }
-  }
-  switch (type.bits()) {
+void emit_transfer(Instruction& in, const Transfer& transfer, int bits, int registers,
+                   bool is_strong) {
+  switch (bits) {
     case 8: return emit_transfer<Access, uint8_t>(in, transfer, registers, is_strong);
     case 16: return emit_transfer<Access, uint16_t>(in, transfer, registers, is_strong);
     case 32: return emit_transfer<Access, uint32_t>(in, transfer, registers, is_strong);
     case 64: return emit_transfer<Access, uint64_t>(in, transfer, registers, is_strong);
     default: in.not_covered();
   }
+}
+
+template <template <class, int> class Access>
+void decode_transfer(Instruction& in) {
+  constexpr bool loads = std::is_same_v<Access<uint8_t, 1>, Load<uint8_t, 1>>;
+  in.take_cache_hints();
+  const bool is_strong = in.take_ordering();
+  const int registers = in.take_vector();
+  const Type type = in.take_type();
+  Transfer transfer{.address = in.address(loads ? 1 : 0, in.take_space())};
+  const std::span values = in.items(in.operand(loads ? 0 : 1), registers);
+  if (type == b128 && registers == 1) {
+    std::ranges::copy(in.halves(values[0]), transfer.slots.begin());
+    return emit_transfer<Access>(in, transfer, 64, 2, is_strong);
+  }
+  const auto slot = [&](int i) {
+    return loads ? in.result(values[i], type) : in.source(values[i], type);
+  };
+  if (std::ranges::count(values, "_", &Operand::name) == 0) {
+    for (int i = 0; i < registers; ++i) transfer.slots[i] = slot(i);
+    return emit_transfer<Access>(in, transfer, type.bits(), registers, is_strong);
+  }
+  // The memory of an element that is written "_" is left alone, and need not exist.
+  transfer.address.base = in.build.copy(transfer.address.base);
+  in.build.emit([address = transfer.address, size = registers * type.bytes()](Warp& warp) {
+    for (const int lane : LanesOf{warp.active}) {
+      if (address.in(warp, lane) % size != 0)
+        warp.fault(lane, formatted("misaligned access: a vector needs a multiple of {}", size));
+    }
+  });
+  for (int i = 0; i < registers; ++i, transfer.address.offset += type.bytes()) {
+    if (values[i].name == "_") continue;
+    transfer.slots[0] = slot(i);
+    emit_transfer<Access>(in, transfer, type.bits(), 1, is_strong);
+  }
+}
+
+/// With one GPU, a multimem address has one place behind it, and there is nothing to reduce.
+void decode_multimem_load(Instruction& in) {
+  Reduction::take_kind(in);
+  in.take_any({"acc::f32", "acc::f16"});
+  decode_transfer<Load>(in);
 }
 
 void decode_zero_fill(Instruction& in) {
@@ -215,6 +243,8 @@ constexpr Opcode opcodes[] = {
     {"ld", decode_transfer<Load>},
     {"ldu", decode_transfer<Load>},
     {"st", decode_transfer<Store>},
+    {"multimem.ld_reduce", decode_multimem_load},
+    {"multimem.st", decode_transfer<Store>},
     {"st.bulk", decode_zero_fill},
     {"cvta", decode_cvta},
     {"isspacep", decode_isspacep},

@@ -46,6 +46,7 @@ Selection selection(Instruction& in, size_t index, int count, int first) {
 
 Operand without_selection(Instruction& in, size_t index) {
   Operand whole = in.operand(index);
+  whole.has_minus &= in.name != "vmad";
   if (in.find(whole) == nullptr) whole.name = whole.name.substr(0, whole.name.find('.'));
   return whole;
 }
@@ -100,13 +101,37 @@ void decode_video(Instruction& in) {
                               has_c ? in.source(3, b32) : in.build.constant(0)));
 }
 
+void decode_multiply_add(Instruction& in) {
+  in.take_type({s32, u32});
+  const bool a_is_signed = is_signed(in.take_type({s32, u32})),
+             b_is_signed = is_signed(in.take_type({s32, u32}));
+  const bool negates_product = in.operand(1).has_minus != in.operand(2).has_minus,
+             negates_c = in.operand(3).has_minus;
+  const bool has_sign = a_is_signed || b_is_signed || negates_product || negates_c;
+  const Selection a = selection(in, 1, 1, 0), b = selection(in, 2, 1, 0);
+  const int shift = in.take("shr7") ? 7 : in.take("shr15") ? 15 : 0;
+  const auto compute = [=, one = in.take("po") ? 1 : 0, saturates = in.take("sat")](
+                           uint32_t x, uint32_t y, uint32_t z) {
+    const __int128_t product = __int128_t{field_of(x, a.fields[0], a.bits, a_is_signed)} *
+                               field_of(y, b.fields[0], b.bits, b_is_signed);
+    const int64_t c = field_of(z, 0, 32, has_sign);
+    const __int128_t sum =
+        ((negates_product ? -product : product) + (negates_c ? -c : c) + one) >> shift;
+    const __int128_t lowest = has_sign ? INT32_MIN : 0;
+    return static_cast<uint32_t>(saturates ? std::clamp(sum, lowest, lowest + UINT32_MAX) : sum);
+  };
+  const auto source = [&](size_t index) { return in.source(without_selection(in, index), b32); };
+  in.assign(b32, in.build.map_each(compute, source(1), source(2), source(3)));
+}
+
 constexpr std::array names = {"vadd",   "vadd2",  "vadd4", "vsub",     "vsub2",     "vsub4",
                               "vmin",   "vmin2",  "vmin4", "vmax",     "vmax2",     "vmax4",
                               "vset",   "vset2",  "vset4", "vabsdiff", "vabsdiff2", "vabsdiff4",
                               "vavrg2", "vavrg4", "vshl",  "vshr"};
 
 constexpr auto opcodes = [] {
-  std::array<Opcode, names.size()> table;
+  std::array<Opcode, names.size() + 1> table;
+  table.back() = {"vmad", decode_multiply_add};
   for (size_t i = 0; i < names.size(); ++i) table[i] = {names[i], decode_video};
   return table;
 }();

@@ -61,7 +61,8 @@ Cluster::Cluster(Grid& whole, int thread)
   }
 }
 
-void Cluster::start() {
+void Cluster::start(uint64_t number) {
+  number_ = number;
   const Dim3 size = grid.launch.cluster;
   position = grid.clusters.position(number_);
   is_oldest_ = false;
@@ -90,9 +91,7 @@ void Cluster::start() {
   }
 }
 
-void Cluster::run(uint64_t number) {
-  number_ = number;
-  start();
+bool Cluster::run() {
   uint64_t quiet_rounds = 0, changes_seen = changes;
   std::string suspect;
   while (take_turns()) {
@@ -109,13 +108,17 @@ void Cluster::run(uint64_t number) {
     if (since_snapshot == 0) {
       suspect = state();
     } else if (since_snapshot <= rounds_compared && state() == suspect) {
-      std::vector<Note> notes;
-      if (is_oldest_ && number_ + 1 < grid.clusters.count()) {
-        notes.push_back({.message = "blocks run in order, so none can wait for a later one"});
-      }
-      fail_stuck("deadlock: every thread waits or repeats itself, and nothing changes", notes);
+      // Another cluster can end the wait only through an ordered access to global memory.
+      if (is_oldest_ && grid.clusters.count() > 1) return false;
+      fail_deadlocked({});
     }
   }
+  return true;
+}
+
+void Cluster::fail_deadlocked(std::vector<Note> notes) {
+  fail_stuck("deadlock: every thread waits or repeats itself, and nothing changes",
+             std::move(notes));
 }
 
 bool Cluster::take_turns() {

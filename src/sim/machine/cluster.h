@@ -60,8 +60,11 @@ class Cluster {
  public:
   Cluster(Grid& whole, int thread);
 
-  /// Runs the cluster that comes `number`th in the grid to its end.
-  void run(uint64_t number);
+  /// Becomes the cluster that comes `number`th in the grid.
+  void start(uint64_t number);
+  /// Says whether it has ended. If not, it spins until another cluster writes to global memory.
+  bool run();
+  [[noreturn]] void fail_deadlocked(std::vector<Note> notes);
 
   /// Waits until every earlier cluster has finished. Whatever lets blocks see each other does this
   /// first, so that the result is that of running them in order.
@@ -100,7 +103,6 @@ class Cluster {
   std::vector<SiteCounts> counts;  ///< by site; empty without statistics
 
  private:
-  void start();
   /// Gives each warp a turn, and says whether any is left.
   bool take_turns();
   std::string state() const;

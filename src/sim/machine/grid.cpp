@@ -8,7 +8,7 @@
 #include <sched.h>
 
 #include "sim/machine/address_map.h"
-#include "sim/machine/cluster.h"
+#include "sim/machine/residents.h"
 #include "sim/machine/tensor_map.h"
 #include "sim/machine/vectors.h"
 #include "support/error.h"
@@ -83,7 +83,7 @@ std::optional<RunReport> Grid::run(int most_threads) {
     }
     watch(static_cast<int>(threads.size()));
   }
-  if (speculation && !is_stopped_ && speculation->has_failed()) {
+  if (speculation && !is_stopped_ && (needs_one_thread_ || speculation->has_failed())) {
     speculation->undo();
     return std::nullopt;
   }
@@ -127,14 +127,10 @@ void Grid::watch(int workers) {
 
 void Grid::work(int thread) {
   try {
-    Cluster cluster(*this, thread);
-    run_clusters(cluster);
+    Residents residents(*this, thread);
+    run_clusters(residents);
     const std::lock_guard lock(mutex_);
-    for (size_t site = 0; site < counts_.size(); ++site) {
-      counts_[site].executions += cluster.counts[site].executions;
-      counts_[site].bank_conflicts += cluster.counts[site].bank_conflicts;
-      counts_[site].sectors += cluster.counts[site].sectors;
-    }
+    residents.add_counts(counts_);
   } catch (...) {
     record_failure(0, std::current_exception());
   }
@@ -143,37 +139,30 @@ void Grid::work(int thread) {
   worker_done_.notify_one();
 }
 
-void Grid::run_clusters(Cluster& cluster) {
+void Grid::run_clusters(Residents& residents) {
   for (std::unique_lock lock(mutex_); next_ < wanted_;) {
     const uint64_t first = next_, end = std::min(next_ + batch_, clusters.count());
     next_ = end;
     running_.insert(first);
     lock.unlock();
-    uint64_t number = first, executed = 0;
-    std::string printed;
+    uint64_t number = first;
     try {
-      for (; number < end; ++number) {
-        cluster.run(number);
-        executed += cluster.instructions;
-        printed += cluster.printed;
-      }
+      for (; number < end; ++number) residents.run(number);
+      number = end - 1;
+      if (end == clusters.count()) residents.finish();
     } catch (const Abandoned&) {
       return;
-    } catch (Error& error) {
-      std::string_view text = cluster.printed;
-      if (text.ends_with('\n')) text.remove_suffix(1);
-      if (!text.empty())
-        error.diagnostic.notes.push_back(
-            {.message = formatted("the block had printed:\n{}", text)});
-      return record_failure(number, std::current_exception());
+    } catch (const NeedsOneThread&) {
+      needs_one_thread_ = true;
+      return record_failure(0, nullptr);
     } catch (...) {
       return record_failure(number, std::current_exception());
     }
     lock.lock();
     running_.erase(first);
     finished_ += end - first;
-    instructions_ += executed;
-    if (!printed.empty()) printed_[first] = std::move(printed);
+    instructions_ += std::exchange(residents.instructions, 0);
+    if (!residents.printed.empty()) printed_[first] = std::exchange(residents.printed, {});
     oldest_changed_.notify_all();
   }
 }

@@ -14,7 +14,7 @@
 
 namespace warpmat::sim {
 
-class Cluster;
+class Residents;
 
 struct SiteCounts {
   uint64_t executions = 0, bank_conflicts = 0, sectors = 0;
@@ -55,7 +55,7 @@ class Grid {
   void write_parameter(size_t index, size_t offset, const LaunchArgument& argument);
   void work(int thread);
   RunReport report();
-  void run_clusters(Cluster& cluster);
+  void run_clusters(Residents& residents);
   void record_failure(uint64_t cluster, std::exception_ptr failure);
   void watch(int workers);
 
@@ -67,6 +67,7 @@ class Grid {
   std::set<uint64_t> running_;    ///< the first cluster of each batch that is under way
   std::atomic<uint64_t> wanted_;  ///< clusters from this one on are abandoned
   std::atomic<uint64_t> finished_ = 0;
+  std::atomic<bool> needs_one_thread_ = false;
   int workers_done_ = 0;
   bool is_stopped_ = false;
   std::exception_ptr failure_;

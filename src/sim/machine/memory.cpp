@@ -297,6 +297,12 @@ void Memory::note(uint64_t offset, uint64_t size) {
   touches().push_back({region_.space, region_.start + offset, size});
 }
 
+void Memory::count_as(std::span<const uint64_t> addresses, uint32_t size) const {
+  if (region_.space != Space::shared) return;
+  touches().clear();
+  for (const uint64_t address : addresses) touches().push_back({Space::shared, address, size});
+}
+
 void Memory::count() {
   constexpr uint64_t sector_bytes = 32, banks = 32, bank_bytes = 4;
   SiteCounts& counts = warp_.cluster->counts[warp_.step->site];

@@ -101,6 +101,9 @@ class Memory {
     const uint64_t offset = reach(lane, address, size, alignment, writes);
     return region_.bytes + offset;
   }
+  /// For the statistics of shared memory, takes the instruction to have reached `size` bytes at
+  /// each of these addresses instead, warp after warp.
+  void count_as(std::span<const uint64_t> addresses, uint32_t size) const;
   const Region& region() const { return region_; }
 
  private:

@@ -25,6 +25,10 @@ std::string Warp::name() const { return formatted("block {}, warp {}", block->po
 void Warp::fault(int lane, const std::string& message, std::vector<Note> notes) const {
   const std::string who = formatted("in {}, lane {}, at", name(), lane < 0 ? first_active() : lane);
   notes.insert(notes.begin(), program->quote(step->site, who));
+  std::string_view printed = cluster->printed;
+  if (printed.ends_with('\n')) printed.remove_suffix(1);
+  if (!printed.empty())
+    notes.push_back({.message = formatted("the block had printed:\n{}", printed)});
   throw Error({program->locate(step->site), message, std::move(notes)});
 }
 

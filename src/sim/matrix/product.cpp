@@ -95,9 +95,7 @@ class Planner {
         name.size() == 1 ? matrix_.form.matrix(name).type : matrix_.operand(name).type;
     if (name.starts_with("scale_")) {
       const int format = setting(formatted("scale_format_{}", name.back()));
-      if (format == 1)
-        matrix_.in.reject(matrix_.in.statement.at, "the simulator does not cover factors of e5m3");
-      return format == 2 ? Elem::ue4m3 : type;
+      return format == 2 ? Elem::ue4m3 : format == 1 ? Elem::ue5m3 : type;
     }
     if (info(type).kind != ElemKind::either_int) return type;
     const bool has_sign = setting(formatted("signed_{}", name)) != 0;

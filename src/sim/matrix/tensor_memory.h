@@ -8,8 +8,9 @@ namespace warpmat::sim {
 struct TensorAddress {
   uint32_t lane, column;
 
+  /// The top two bits are no part of the lane: CUTLASS leaves the byte of a scale factor there.
   static TensorAddress of(uint64_t word) {
-    return {static_cast<uint32_t>(word >> 16 & 0xffff), static_cast<uint32_t>(word & 0xffff)};
+    return {static_cast<uint32_t>(word >> 16 & 0x3fff), static_cast<uint32_t>(word & 0xffff)};
   }
 };
 

@@ -79,10 +79,14 @@ Plan make_plan(const Warp& warp, const Form& form, uint32_t descriptor) {
   };
   const Elem a = type(*form.find("a"), "a_type"), b = type(*form.find("b_desc"), "b_type"),
              d = type(*form.find("d"), "d_type");
-  const catalog::Shape shape{16 * field("m"), 8 * field("n"), form.shape.k};
+  catalog::Shape shape{16 * field("m"), 8 * field("n"), form.shape.k};
   check(std::ranges::count(form.shapes(), shape) > 0,
         formatted("the shape {}, which this form lacks", shape));
-  check(field("k96") == 0, "a K of 96, which the simulator does not cover");
+  const bool is_long = field("k96") != 0;
+  check(!is_long || (warp.program->target.chip == Chip::sm_103a && shape.k == 64 &&
+                     !form.arithmetic.sparse),
+        "a K of 96, which is for the dense 4-bit kinds on sm_103a");
+  if (is_long) shape.k = 96;
   check((field("sparse") != 0) == form.arithmetic.sparse,
         "a sparsity that is not the instruction's");
 
@@ -93,7 +97,7 @@ Plan make_plan(const Warp& warp, const Form& form, uint32_t descriptor) {
   Plan plan{.product = {of_d.slots(), shape.k, a, b, d, d, form.arithmetic,
                         catalog::numerics(form, warp.program->target.chip, a, b, d)},
             .shape = shape,
-            .slot_bits = (form.arithmetic.sparse ? 512 : 256) / shape.k,
+            .slot_bits = (form.arithmetic.sparse ? 512 : 256) / form.shape.k,
             .group = of_a.cols_per_slot,
             .meta_column = static_cast<uint32_t>(field("selector")),
             .a_is_transposed = field("trans_a") != 0,
@@ -122,13 +126,18 @@ Plan make_plan(const Warp& warp, const Form& form, uint32_t descriptor) {
     if (form.arithmetic.sparse)
       panel.meta = pickup(layout("meta"), panel, 0, 0, by_rows(plan.group));
     if (const int block = form.arithmetic.scale_block; block > 0) {
-      panel.scale_a = pickup(layout("scale_a"), panel, field("byte_a"), 0, by_rows(1));
-      panel.scale_b =
-          pickup(layout("scale_b"), panel, field("byte_b"), 0, [&](const Coordinate& at) {
-            return at.col < first.col + plan.product.n
-                       ? (at.col - first.col) * (shape.k / block) + at.row
-                       : -1;
-          });
+      // With a K of 96 the selector is where the factors start, and they run on into the next word.
+      const int count = shape.k / block, byte_a = field("byte_a"), byte_b = field("byte_b");
+      panel.scale_a = pickup(layout("scale_a"), panel, is_long ? 0 : byte_a, 0, [&](Coordinate at) {
+        if (is_long) at.col -= byte_a;
+        return at.col >= 0 && at.col < count ? by_rows(1)(at) : -1;
+      });
+      panel.scale_b = pickup(layout("scale_b"), panel, is_long ? 0 : byte_b, 0, [&](Coordinate at) {
+        if (is_long) at.row -= byte_b;
+        return at.row >= 0 && at.row < count && at.col < first.col + plan.product.n
+                   ? (at.col - first.col) * count + at.row
+                   : -1;
+      });
       check(!panel.scale_a.elements.empty() && !panel.scale_b.elements.empty(),
             "a byte selector that this form lacks");
     }

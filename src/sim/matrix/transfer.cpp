@@ -42,6 +42,23 @@ void move_line(Memory& memory, const catalog::Form& form, uint64_t address, std:
   }
 }
 
+/// The first element of each register, lane by lane. The layout of wmma is only a stand-in, but
+/// ptxas reaches the same banks as it does from sm_75 on.
+std::vector<uint64_t> by_lanes(const catalog::Operand& tile, bool by_rows, uint64_t start,
+                               uint64_t stride_bits) {
+  const catalog::Layout& layout = tile.layout;
+  std::vector<uint64_t> addresses;
+  const int distinct = tile.rows * tile.cols / layout.lanes();
+  for (int slot = 0; slot < distinct; slot += std::max(32 / layout.slot_bits, 1)) {
+    for (int lane = 0; lane < layout.lanes(); ++lane) {
+      const catalog::Coordinate at = layout.element_at(lane, slot);
+      const auto [line, within] = by_rows ? std::pair(at.row, at.col) : std::pair(at.col, at.row);
+      addresses.push_back(start + (line * stride_bits + within * bits(tile.type)) / 8);
+    }
+  }
+  return addresses;
+}
+
 const Rearrangement& plan_transfer(MatrixInstruction& matrix, size_t words,
                                    const MatrixInstruction::Position& position) {
   return matrix.plan([&] {
@@ -65,7 +82,8 @@ void decode_tile_transfer(MatrixInstruction& matrix) {
   const Slot stride =
       matrix.has("stride") ? matrix.value("stride") : matrix.in.build.constant(length);
 
-  const auto run = [=, &form = matrix.form, &plan, registers = matrix.fragment("r")](Warp& warp) {
+  const auto run = [=, &form = matrix.form, &plan, &tile,
+                    registers = matrix.fragment("r")](Warp& warp) {
     if (!warp.converge_all()) return;
     warp.uniform(address.base, "address");
     const uint64_t stride_bits = warp.uniform(stride, "stride") * width;
@@ -84,6 +102,9 @@ void decode_tile_transfer(MatrixInstruction& matrix) {
                  move(memory, form, address.in(warp, 0) + line * stride_bits / 8,
                       packed + line * bytes, bytes);
                }
+               if (warp.cluster->counts.empty()) return;
+               memory.count_as(by_lanes(tile, by_rows, address.in(warp, 0), stride_bits),
+                               std::max(width / 8, 1));
              });
   };
   matrix.in.build.emit(run, Flow::control);

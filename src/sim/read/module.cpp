@@ -1,5 +1,6 @@
 #include "sim/read/module.h"
 
+#include <algorithm>
 #include <cctype>
 #include <charconv>
 
@@ -7,11 +8,20 @@ namespace warpmat::sim {
 
 std::optional<Type> find_type(std::string_view name) {
   if (name == "b128") return Type{Elem::b64, 2};
-  const int count = name.ends_with("x2") ? 2 : 1;
+  const int count = name.ends_with("x2") ? 2 : name.ends_with("x4") ? 4 : 1;
   if (count > 1) name.remove_suffix(2);
   const std::optional<Elem> elem = find_elem(name);
-  if (!elem) return std::nullopt;
+  if (!elem || (count == 4 && bits(*elem) > 8)) return std::nullopt;
   return Type{*elem, count};
+}
+
+bool uses_grid_barrier(const Module& module) {
+  const auto reads_its_address = [](const Statement& statement) {
+    return statement.operands.size() == 2 && statement.operands[1].name == grid_barrier_low;
+  };
+  return std::ranges::any_of(module.functions, [&](const Function& function) {
+    return std::ranges::any_of(function.body, reads_its_address);
+  });
 }
 
 const Symbol* Module::find(std::string_view name, int scope) const {

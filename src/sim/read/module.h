@@ -47,7 +47,8 @@ struct Operand {
   };
 
   Kind kind = Kind::integer;
-  bool negated = false;  ///< !name
+  bool negated = false;    ///< !name
+  bool has_minus = false;  ///< -name, which only vmad takes
   bool in_parentheses = false;
   bool generic = false;    ///< generic(name)
   uint8_t byte_shift = 0;  ///< 8 for 0xff00(name)
@@ -124,5 +125,9 @@ struct Module {
 
 /// Reads PTX. Whether its instructions exist is found out when a kernel is decoded.
 Module read_ptx(const Source& source);
+
+/// Where a cooperative launch gives CUDA's `grid.sync()` the address of its counter.
+inline constexpr std::string_view grid_barrier_high = "%envreg1", grid_barrier_low = "%envreg2";
+bool uses_grid_barrier(const Module& module);
 
 }  // namespace warpmat::sim

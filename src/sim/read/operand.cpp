@@ -76,6 +76,8 @@ class OperandReader {
       value.number = sign == '-' ? -n : sign == '~' ? ~n : sign == '!' ? uint64_t{n == 0} : n;
     } else if (value.kind == Kind::name && sign == '!') {
       value.negated = !value.negated;
+    } else if (value.kind == Kind::name && sign == '-') {
+      value.has_minus = !value.has_minus;
     } else if (one_of(value.kind, Kind::f32, Kind::f64) && one_of(sign, '-', '+')) {
       value.number ^= uint64_t{sign == '-'} << (value.kind == Kind::f32 ? 31 : 63);
     } else {

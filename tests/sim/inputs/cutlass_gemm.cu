@@ -1,23 +1,6 @@
 // CUTLASS's own GEMM kernel for the chip SM, unchanged: D = 2 A B + 3 C, with f16 inputs whose K is
-// contiguous. As a program, it takes M N K and prints the launch that CUTLASS would make: a line of
-// options, and then the bytes of the kernel's parameter, in which array i has the address i << 44.
-#include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-
-#define CUTLASS_ENABLE_DIRECT_CUDA_DRIVER_CALL
-
-template <class T>
-T* numbered(uintptr_t index) {
-  return reinterpret_cast<T*>(index << 44);
-}
-
-template <class Params>
-void print(const Params& params, dim3 grid, dim3 cluster, dim3 block, size_t shared) {
-  std::printf("--grid %u,%u,%u --cluster %u,%u --block %u --shared %zu\n", grid.x, grid.y, grid.z,
-              cluster.x, cluster.y, block.x, shared);
-  std::fwrite(&params, sizeof params, 1, stdout);
-}
+// contiguous. As a program, it takes M N K and prints the launch.
+#include "cutlass_launch.h"
 
 #if SM == 80
 
@@ -76,18 +59,6 @@ using Loop =
 using Body = cutlass::gemm::kernel::GemmUniversal<Shape<int, int, int, int>, Loop, Epilogue>;
 
 auto* kernel = cutlass::device_kernel<Body>;
-
-/// In place of the driver's: a tensor map holds the words with which `warpmat run` asks for it.
-CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType, cuuint32_t, void* address,
-                                const cuuint64_t*, const cuuint64_t*, const cuuint32_t* box,
-                                const cuuint32_t*, CUtensorMapInterleave,
-                                CUtensorMapSwizzle swizzle, CUtensorMapL2promotion,
-                                CUtensorMapFloatOOBfill) {
-  std::snprintf(reinterpret_cast<char*>(map), sizeof *map, "map %zu:box=%ux%ux%u:swizzle=%d",
-                reinterpret_cast<uintptr_t>(address) >> 44, box[2], box[1], box[0],
-                swizzle == CU_TENSOR_MAP_SWIZZLE_NONE ? 0 : 16 << swizzle);
-  return CUDA_SUCCESS;
-}
 
 void describe(int m, int n, int k) {
   const auto dense = [](int64_t rows, int64_t cols) {

@@ -101,6 +101,16 @@ __global__ void __cluster_dims__(2) neighbours(int* out) {
   cluster.sync();
 }
 
+__global__ void whole_grid(int* out) {
+  const auto grid = cooperative_groups::this_grid();
+  for (int round = 0; round < 3; ++round) {
+    const int next = out[(thread() + blockDim.x) % grid.size()];
+    grid.sync();
+    out[thread()] = round == 0 ? thread() : next;
+    grid.sync();
+  }
+}
+
 __global__ void packed(int* out) {
   const unsigned a = thread() * 0x01020305U, b = 0x80407f01;
   out[thread()] = __vabsdiffu4(a, b) ^ __vaddss2(a, b) ^ __vcmpgts4(a, b) ^ __vsadu4(a, b);
