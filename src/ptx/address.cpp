@@ -186,7 +186,10 @@ Address address(Code& code, Operand pointer, Space declared) {
   const int64_t offset = keeps_offset ? std::exchange(base.value, 0) : 0;
   if (base.kind != Operand::Kind::symbol || base.value != 0 || space == Space::generic)
     base = code.in_register(base);
-  base.value = offset;
+  // Before its start a parameter has nothing to read, and ptxas crashes on the attempt.
+  base.value = base.kind == Operand::Kind::symbol && space == Space::param
+                   ? std::max<int64_t>(offset, 0)
+                   : offset;
   base.read_only = pointer.read_only;
   return {base, space};
 }

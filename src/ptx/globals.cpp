@@ -194,6 +194,8 @@ std::string definition(Unit& unit, const GlobalVariable& variable, Initialiser& 
   const bool is_common = variable.hasCommonLinkage() && space == Space::global;
   const std::string_view linkage = is_common ? ".common " : linkage_of(variable);
   if (one_of(annotation, "texture", "surface")) {
+    if (space != Space::global)
+      fail_at(unit, variable, "a {} is in global memory", annotation.str());
     return formatted("{}.global .{}ref {};\n", linkage, annotation == "texture" ? "tex" : "surf",
                      name);
   }

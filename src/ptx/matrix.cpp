@@ -66,6 +66,8 @@ class MatrixCall {
       for (size_t i = 0; i < registers.size(); ++i) t_.code.copy(result[i], registers[i]);
       registers.assign(result.begin(), result.end());
     }
+    t_.unit.asked.add(call_, form_.name);
+    t_.unit.asked.registers.raise({catalog::fewest_registers(form_), &call_});
     t_.code.as_one_instruction([&] { print(); });
     return t_.from_words(call_.getType(), result);
   }

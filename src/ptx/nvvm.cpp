@@ -23,6 +23,7 @@ class NvvmCall {
     results_ = t_.fresh_words(call_.getType());
     read(ptx);
     if (const auto why = t_.unit.admit(text_)) t_.fail("{}", *why);
+    t_.unit.asked.add(call_, text_);
     write();
     return t_.from_words(call_.getType(), results_);
   }

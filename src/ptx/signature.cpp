@@ -20,6 +20,7 @@ Slot slot_for(Unit& unit, const Function& owner, Type* type, AttributeSet attrib
     fail_in(unit, owner, formatted("PTX cannot pass a value of type {}", name_of(*slot.type)));
   }
   slot.bytes = unit.layout.getTypeAllocSize(slot.type);
+  if (slot.bytes >> 31 != 0) fail_in(unit, owner, "a parameter has less than 2 GiB");
   slot.is_array = slot.is_byval || slot.bytes > 8 ||
                   !(type->isIntOrPtrTy() || type->isFloatTy() || type->isDoubleTy());
   if (!slot.is_array) {
@@ -165,6 +166,25 @@ std::string heading(Unit& unit, const Function& function, const GlobalValue& nam
       fail_in(unit, function, *why);
   }
   return is_definition ? text + kernel_directives(unit, function) : text;
+}
+
+std::optional<int> most_registers(const Unit& unit, const Function& kernel) {
+  constexpr unsigned fewest = 24, most = 255;
+  const auto product = [&](StringRef attribute, size_t count) {
+    const std::vector<unsigned> factors = numbers(unit, kernel, attribute, count);
+    uint64_t all = factors.empty() ? 0 : 1;
+    for (const uint64_t factor : factors) all = SaturatingMultiply(all, factor);
+    return all;
+  };
+  if (const uint64_t given = product("nvvm.maxnreg", 1); given > 0 && given <= most)
+    return std::max<unsigned>(given, fewest);
+  const uint64_t threads =
+      product(kernel.hasFnAttribute("nvvm.reqntid") ? "nvvm.reqntid" : "nvvm.maxntid", 3);
+  const uint64_t warps = SaturatingMultiply(divideCeil(threads, 32),
+                                            std::max<uint64_t>(product("nvvm.minctasm", 1), 1));
+  // ptxas ignores bounds that no multiprocessor meets. Each quarter of one has 512 for a lane.
+  if (warps == 0 || warps > (one_of(unit.sm, 90, 100, 103) ? 64U : 48U)) return std::nullopt;
+  return std::min<uint64_t>(512 / divideCeil(warps, 4) / 8 * 8, most);
 }
 
 std::string_view linkage_of(const GlobalValue& global) {

@@ -45,6 +45,9 @@ std::string heading(Unit& unit, const llvm::Function& function, const llvm::Glob
                     bool is_definition);
 
 /// ".visible " and the like.
+/// For a thread of a kernel, if its attributes set a limit.
+std::optional<int> most_registers(const Unit& unit, const llvm::Function& kernel);
+
 std::string_view linkage_of(const llvm::GlobalValue& global);
 
 }  // namespace warpmat::ptx

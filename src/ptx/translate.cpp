@@ -30,6 +30,21 @@ std::string define_aliases(Unit& unit) {
   return text;
 }
 
+/// Such a parameter gets a bank of const memory to itself, which has no generic addresses.
+void check_constant_pointers(const Function& kernel, StringRef module_text) {
+  const auto is_constant = [](const Argument& argument) {
+    return argument.getType()->isPointerTy() && !argument.hasByValAttr() &&
+           argument.getType()->getPointerAddressSpace() == static_cast<unsigned>(Space::constant);
+  };
+  if (any_of(kernel.args(), is_constant) &&
+      any_of(std::array{"cvta.const", "cvta.to.const", "prefetch.const"},
+             [&](StringRef generic) { return module_text.contains(generic); })) {
+    fail_at(kernel, nullptr,
+            {.message = "where a kernel takes a pointer to const memory, nothing in the module can "
+                        "have a generic pointer to that memory"});
+  }
+}
+
 }  // namespace
 
 std::string translate(Module& module, const Options& options) {
@@ -48,6 +63,12 @@ std::string translate(Module& module, const Options& options) {
     functions += heading(unit, function, function, true);
     translate_blocks(translator, function);
     translator.finish(functions);
+    unit.demands[&function] = std::exchange(unit.asked, {});
+  }
+  for (const Function& function : module) {
+    if (!is_kernel(function) || function.isDeclarationForLinker()) continue;
+    check_demands(unit, function);
+    check_constant_pointers(function, functions);
   }
   functions += define_aliases(unit);
   functions += unit.file_directives();

@@ -126,6 +126,10 @@ std::string_view Unit::name(const GlobalValue& global) {
 
 std::string_view Unit::refer_to(const GlobalValue& global) {
   used_.insert(&global);
+  const auto* function = dyn_cast<Function>(&global);
+  if (function != nullptr ? !is_kernel(*function)
+                          : global.getAddressSpace() == static_cast<unsigned>(Space::shared))
+    asked.named.push_back(&global);
   return name(global);
 }
 

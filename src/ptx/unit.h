@@ -13,6 +13,7 @@
 
 #include "catalog/catalog.h"
 #include "catalog/nvvm/nvvm.h"
+#include "ptx/demands.h"
 #include "ptx/shape.h"
 #include "ptx/translate.h"
 #include "support/error.h"
@@ -40,6 +41,10 @@ class Unit {
   std::optional<bool> samplers_are_apart;
   /// The inline assembly whose instructions have been given their say in the PTX version.
   llvm::DenseSet<const llvm::Value*> seen_assembly;
+
+  /// Of each function that has been translated, and `asked` of the one that is under way.
+  llvm::DenseMap<const llvm::GlobalValue*, Demands> demands;
+  Demands asked;
 
   /// Whether the target has a feature. If so, the PTX version becomes high enough for it.
   bool use(const Availability& feature);

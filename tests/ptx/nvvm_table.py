@@ -1,4 +1,4 @@
-"""LLVM's own table of NVVM intrinsics, and kernels that call them."""
+"""LLVM's own table of intrinsics, and kernels that call them."""
 
 import functools
 import itertools
@@ -9,7 +9,13 @@ from pathlib import Path
 
 from harness import call
 
-SCALARS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double"}
+SCALARS = {
+    "MetadataVT": "metadata",
+    "f16": "half",
+    "bf16": "bfloat",
+    "f32": "float",
+    "f64": "double",
+}
 
 
 @dataclass
@@ -20,27 +26,50 @@ class Intrinsic:
     immediates: dict  # the values to try for each parameter that must be a constant
 
 
-def type_choices(records, name):
+NVVM_OVERLOADS = {
+    "pAny": ["ptr", "ptr addrspace(1)", "ptr addrspace(3)"],
+    "iAny": ["i32", "i64", "i16"],
+    "fAny": ["float", "double", "half", "<2 x half>", "bfloat", "<2 x bfloat>"],
+    "Any": ["i32"],
+}
+GENERIC_OVERLOADS = {
+    "pAny": ["ptr"],
+    "iAny": ["i32", "i64", "<4 x i32>"],
+    "fAny": ["float", "half", "<4 x float>"],
+    "vAny": ["<4 x i32>", "<4 x float>", "<4 x ptr>", "<4 x i1>"],
+    "Any": ["i32", "float"],
+}
+
+
+def derived_type(records, record, overloads):
+    """One that follows from an overloaded type: the same, its element, or its lanes of another."""
+    model = overloads[record["OverloadIndex" if "OverloadIndex" in record else "Number"]]
+    if "LLVMVectorElementType" in record["!superclasses"]:
+        return model.strip("<>").split(" x ")[-1]
+    if "LLVMScalarOrSameVectorWidth" in record["!superclasses"]:
+        element = "i32" if 4 in record["Sig"][2:] else "i1"  # LLVM's code for i32
+        return f"<4 x {element}>" if "<" in model else element
+    return model
+
+
+def type_choices(records, name, overloaded):
     """The types that a record stands for: several if it is overloaded."""
     record = records[name]
     if "LLVMMatchType" in record["!superclasses"]:
-        return [record["OverloadIndex" if "OverloadIndex" in record else "Number"]]
+        return [record]
     if "LLVMQualPointerType" in record["!superclasses"]:
         space = record["Sig"][1] if len(record["Sig"]) > 1 else 0
         return [f"ptr addrspace({space})" if space else "ptr"]
     kind = record["VT"]["def"]
-    overloaded = {
-        "pAny": ["ptr", "ptr addrspace(1)", "ptr addrspace(3)"],
-        "iAny": ["i32", "i64", "i16"],
-        "fAny": ["float", "double", "half", "<2 x half>", "bfloat", "<2 x bfloat>"],
-        "Any": ["i32"],
-        "MetadataVT": ["metadata"],
-    }
     if kind in overloaded:
         return overloaded[kind]
     count, scalar = re.fullmatch(r"(?:v(\d+))?(.*)", kind).groups()
     scalar = SCALARS.get(scalar, scalar)
     return [f"<{count} x {scalar}>" if count else scalar]
+
+
+def is_overloaded(record):
+    return record["VT"]["def"].endswith("Any") and "LLVMMatchType" not in record["!superclasses"]
 
 
 def immediates(records, record, parameters):
@@ -56,9 +85,8 @@ def immediates(records, record, parameters):
     return found
 
 
-@functools.cache
-def intrinsics():
-    """An entry for each intrinsic, and for each overload that is worth a try."""
+def intrinsics_of(prefix, overloads):
+    """An entry for each intrinsic of a target, and for each overload that is worth a try."""
     include = Path(call("llvm-config-22", "--includedir").stdout.strip())
     source = (include / "llvm/IR/Intrinsics.td").read_text()
     source = re.sub(r'include "llvm/IR/Intrinsics(?!NVVM)\w+.td"', "", source)
@@ -66,18 +94,31 @@ def intrinsics():
     found = []
     for key in records["!instanceof"]["Intrinsic"]:
         record = records[key]
-        if record["TargetPrefix"] != "nvvm":
+        if record["TargetPrefix"] != prefix:
             continue
         name = record["LLVMName"] or "llvm." + key.removeprefix("int_").replace("_", ".")
         listed = record["RetTypes"] + record["ParamTypes"]
-        choices = [type_choices(records, one["def"]) for one in listed]
-        overloaded = [i for i, options in enumerate(choices) if len(options) > 1]
+        choices = [type_choices(records, one["def"], overloads) for one in listed]
+        overloaded = [i for i, one in enumerate(listed) if is_overloaded(records[one["def"]])]
         count = len(record["RetTypes"])
         for chosen in itertools.product(*choices):
-            types = [chosen[overloaded[one]] if isinstance(one, int) else one for one in chosen]
+            models = [chosen[i] for i in overloaded]
+            types = [
+                one if isinstance(one, str) else derived_type(records, one, models)
+                for one in chosen
+            ]
             constants = immediates(records, record, types[count:])
             found.append(Intrinsic(name, types[:count], types[count:], constants))
     return found
+
+
+@functools.cache
+def intrinsics():
+    return intrinsics_of("nvvm", NVVM_OVERLOADS)
+
+
+def generic_intrinsics():
+    return [one for one in intrinsics_of("", GENERIC_OVERLOADS) if "metadata" not in one.parameters]
 
 
 def kernel(intrinsic, name, constants):

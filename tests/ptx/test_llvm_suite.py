@@ -1,13 +1,16 @@
 """LLVM's own NVPTX tests, from Debian's source package: what llc and ptxas take, we take."""
 
+import random
 import re
 import shlex
 
 import pytest
 from harness import ptxas, warpmat_llc
 from kernels import llvm
+from library.test_mutants import mutant
 from llvm_source import NVPTX_TESTS, llvm_source
 
+FUNCTION = re.compile(r"^define .*?^}", re.M | re.S)
 KEPT_FLAGS = re.compile(
     r"--?(nvptx-(short-ptr|prec-|approx-)|fp-contract|denormal|nvvm-reflect-add)"
 )
@@ -50,6 +53,37 @@ def test_what_llc_compiles(tmp_path):
     print(f"{passed} files compile and assemble")
     assert not faults, "\n".join(f"{name}: {why}" for name, why in faults.items())
     assert passed > 400
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("seed", range(4))
+def test_mutants_are_refused_or_assemble(seed, tmp_path):
+    """One function at a time, also as a kernel, on other chips and in other spaces."""
+    dice, ptx, taken = random.Random(seed), tmp_path / "out.ptx", 0
+    texts = [test.read_text() for test in sorted(llvm_source(NVPTX_TESTS).glob("*.ll"))]
+    texts = [text for text in texts if " asm " not in text and FUNCTION.search(text)]
+    faults = []
+    for _ in range(2500):
+        text = dice.choice(texts)
+        chip = dice.choice(2 * [target_of(text)[0]] + ["sm_75", "sm_90a", "sm_100a"])
+        text = FUNCTION.sub("", text) + dice.choice(FUNCTION.findall(text))
+        if dice.random() < 0.3:
+            text = text.replace("define void", "define ptx_kernel void")
+        if dice.random() < 0.3:
+            text = re.sub(
+                r"addrspace\(\d+\)", f"addrspace({dice.choice([0, 1, 3, 4, 5, 7])})", text
+            )
+        text, flags = mutant(text, dice), ["-mtriple=nvptx64", f"-mcpu={chip}", "-o", ptx]
+        done = warpmat_llc(*flags, input=text, status=None, errors="replace")
+        assert done.returncode in (0, 1), text
+        # ptxas takes minutes over arrays and vectors of many thousands.
+        if done.returncode == 0 and not re.search(r"[<[]\d{4,} x|i\d{4}", text):
+            assembled = assembles(ptx, chip)
+            faults += [f"{chip}: {assembled.stderr}{text}"] * (assembled.returncode != 0)
+            taken += 1
+    assert not faults, "\n".join(faults)
+    print(f"{taken} mutants compile and assemble")
+    assert taken > 500
 
 
 @pytest.mark.conformance

@@ -1,5 +1,6 @@
-// Intrinsics that are shorthand for a few ordinary instructions, at any width and on any vector.
+// Intrinsics that are shorthand for a few ordinary instructions, at any width and lane by lane.
 #include "ptx/prepare/expand.h"
+#include "support/few.h"
 
 namespace warpmat::ptx {
 namespace {
@@ -167,16 +168,31 @@ Value* constant_power(Builder& b, Value* x, const APInt& exponent) {
   return exponent.isNegative() ? b.CreateFDiv(one, result) : result;
 }
 
+/// The product or quotient `whole` of `x` and `y`, in their type.
+Value* narrowed(Builder& b, Value* whole, Value* x, Value* y, bool is_signed, bool saturates) {
+  Value* result = b.CreateTrunc(whole, x->getType());
+  if (!saturates) return result;
+  return b.CreateSelect(b.CreateICmpEQ(b.CreateIntCast(result, whole->getType(), is_signed), whole),
+                        result, is_signed ? signed_limit(b, b.CreateXor(x, y)) : number(x, -1));
+}
+
 Value* fixed_point_product(Builder& b, Value* x, Value* y, uint64_t scale, bool is_signed,
                            bool saturates) {
   Type* twice = x->getType()->getExtendedType();
   Value* whole =
       b.CreateMul(b.CreateIntCast(x, twice, is_signed), b.CreateIntCast(y, twice, is_signed));
   whole = is_signed ? b.CreateAShr(whole, scale) : b.CreateLShr(whole, scale);
-  Value* result = b.CreateTrunc(whole, x->getType());
-  if (!saturates) return result;
-  return b.CreateSelect(b.CreateICmpEQ(b.CreateIntCast(result, twice, is_signed), whole), result,
-                        is_signed ? signed_limit(b, b.CreateXor(x, y)) : number(x, -1));
+  return narrowed(b, whole, x, y, is_signed, saturates);
+}
+
+/// Rounded toward zero, which LLVM allows.
+Value* fixed_point_quotient(Builder& b, Value* x, Value* y, uint64_t scale, bool is_signed,
+                            bool saturates) {
+  Type* twice = x->getType()->getExtendedType();
+  Value* whole = b.CreateBinOp(is_signed ? Instruction::SDiv : Instruction::UDiv,
+                               b.CreateShl(b.CreateIntCast(x, twice, is_signed), scale),
+                               b.CreateIntCast(y, twice, is_signed));
+  return narrowed(b, whole, x, y, is_signed, saturates);
 }
 
 /// A GPU has no exceptions and no rounding mode to change, so the ordinary instruction serves.
@@ -204,67 +220,42 @@ Value* unconstrained(Builder& b, const ConstrainedFPIntrinsic& call) {
   // NOLINTEND(bugprone-branch-clone)
 }
 
-Value* active_lanes(Builder& b, Value* first, Value* end, Type* type) {
-  const ElementCount lanes = cast<VectorType>(type)->getElementCount();
-  Value* steps = b.CreateStepVector(VectorType::get(first->getType(), lanes));
-  Value* left = b.CreateBinaryIntrinsic(Intrinsic::usub_sat, end, first);
-  return b.CreateICmpULT(steps, b.CreateVectorSplat(lanes, left));
-}
-
-Value* combine(Builder& b, Intrinsic::ID reduction, Value* x, Value* y) {
-  switch (reduction) {
-    case Intrinsic::vector_reduce_add: return b.CreateAdd(x, y);
-    case Intrinsic::vector_reduce_mul: return b.CreateMul(x, y);
-    case Intrinsic::vector_reduce_and: return b.CreateAnd(x, y);
-    case Intrinsic::vector_reduce_or: return b.CreateOr(x, y);
-    case Intrinsic::vector_reduce_xor: return b.CreateXor(x, y);
-    case Intrinsic::vector_reduce_fadd: return b.CreateFAdd(x, y);
-    case Intrinsic::vector_reduce_fmul: return b.CreateFMul(x, y);
-    case Intrinsic::vector_reduce_smax: return b.CreateBinaryIntrinsic(Intrinsic::smax, x, y);
-    case Intrinsic::vector_reduce_smin: return b.CreateBinaryIntrinsic(Intrinsic::smin, x, y);
-    case Intrinsic::vector_reduce_umax: return b.CreateBinaryIntrinsic(Intrinsic::umax, x, y);
-    case Intrinsic::vector_reduce_umin: return b.CreateBinaryIntrinsic(Intrinsic::umin, x, y);
-    case Intrinsic::vector_reduce_fmax: return b.CreateMaxNum(x, y);
-    case Intrinsic::vector_reduce_fmin: return b.CreateMinNum(x, y);
-    case Intrinsic::vector_reduce_fmaximum: return b.CreateMaximum(x, y);
-    default: return b.CreateMinimum(x, y);
-  }
-}
-
-Value* reduce(Builder& b, const IntrinsicInst& call) {
-  Value* vector = call.getArgOperand(call.arg_size() - 1);
-  Value* result = call.arg_size() == 2 ? call.getArgOperand(0) : nullptr;
-  for (unsigned i = 0; i < cast<FixedVectorType>(vector->getType())->getNumElements(); ++i) {
-    Value* lane = b.CreateExtractElement(vector, i);
-    result = result != nullptr ? combine(b, call.getIntrinsicID(), result, lane) : lane;
-  }
+Value* carryless_product(Builder& b, Value* x, Value* y) {
+  const unsigned bits = x->getType()->getScalarSizeInBits();
+  Value* result = number(x, 0);
+  for (unsigned bit = 0; bit < bits; ++bit)
+    result = b.CreateXor(result, b.CreateMul(x, b.CreateAnd(y, APInt::getOneBitSet(bits, bit))));
   return result;
 }
 
-/// Moves as many lanes as `span` has from one vector into another.
-Value* move_lanes(Builder& b, Value* to, uint64_t to_first, Value* from, uint64_t from_first,
-                  const Type* span) {
-  for (unsigned i = 0; i < cast<FixedVectorType>(span)->getNumElements(); ++i) {
-    to = b.CreateInsertElement(to, b.CreateExtractElement(from, from_first + i), to_first + i);
-  }
-  return to;
-}
-
-/// Whether PTX has the formats of the arguments. If not, the translator says so.
+/// Whether PTX has the formats of the arguments, and each has the lanes of the result, which LLVM's
+/// verifier does not always ask. If not, the translator says so.
 bool has_ordinary_types(const IntrinsicInst& call) {
-  return none_of(call.args(), [](const Value* argument) {
+  const auto lanes = [](const Type* type) {
+    if (type->isStructTy() && type->getStructNumElements() > 0)
+      type = type->getStructElementType(0);
+    return type->isVectorTy() ? cast<FixedVectorType>(type)->getNumElements() : 0;
+  };
+  return all_of(call.args(), [&](const Use& argument) {
     const Type* type = argument->getType();
-    return type->isFPOrFPVectorTy() && type->getScalarSizeInBits() > 64;
+    const unsigned index = argument.getOperandNo();
+    const bool is_setting = type->isMetadataTy() || call.paramHasAttr(index, Attribute::ImmArg) ||
+                            (index == 1 && one_of(call.getIntrinsicID(), Intrinsic::powi,
+                                                  Intrinsic::experimental_constrained_powi));
+    return is_setting || (lanes(type) == lanes(call.getType()) &&
+                          (!type->isFPOrFPVectorTy() || type->getScalarSizeInBits() <= 64));
   });
 }
 
 }  // namespace
 
 Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
-  if (call.arg_empty() || !has_ordinary_types(call)) return nullptr;
+  if (call.arg_empty()) return nullptr;
   Type* type = call.getType();
   const Intrinsic::ID id = call.getIntrinsicID();
   Value* x = call.getArgOperand(0);
+  if (id == Intrinsic::is_constant) return b.getInt1(isa<ConstantData>(x));
+  if (!has_ordinary_types(call)) return nullptr;
   Value* y = call.arg_size() > 1 ? call.getArgOperand(1) : nullptr;
   const auto index = [&](int i) {
     return cast<ConstantInt>(call.getArgOperand(i))->getZExtValue();
@@ -320,17 +311,16 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
     case Intrinsic::frexp: return fraction_and_exponent(b, x, type);
     case Intrinsic::powi:
       return isa<ConstantInt>(y) ? constant_power(b, x, cast<ConstantInt>(y)->getValue()) : nullptr;
-    case Intrinsic::vector_reverse: return b.CreateVectorReverse(x);
-    case Intrinsic::vector_extract:
-      return move_lanes(b, PoisonValue::get(type), 0, x, index(1), type);
-    case Intrinsic::vector_insert: return move_lanes(b, x, index(2), y, 0, y->getType());
-    case Intrinsic::get_active_lane_mask: return active_lanes(b, x, y, type);
-    case Intrinsic::is_constant: return b.getInt1(isa<ConstantData>(x));
     case Intrinsic::objectsize: return number(&call, index(1) != 0 ? 0 : -1);
-    default:
-      return call.getCalledFunction()->getName().starts_with("llvm.vector.reduce.")
-                 ? reduce(b, call)
-                 : nullptr;
+    case Intrinsic::clmul: return carryless_product(b, x, y);
+    case Intrinsic::udiv_fix:
+    case Intrinsic::udiv_fix_sat:
+    case Intrinsic::sdiv_fix:
+    case Intrinsic::sdiv_fix_sat:
+      return fixed_point_quotient(b, x, y, index(2),
+                                  one_of(id, Intrinsic::sdiv_fix, Intrinsic::sdiv_fix_sat),
+                                  one_of(id, Intrinsic::udiv_fix_sat, Intrinsic::sdiv_fix_sat));
+    default: return nullptr;
   }
 }
 

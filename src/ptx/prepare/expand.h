@@ -13,6 +13,9 @@ using Builder = llvm::IRBuilder<>;
 // arithmetic.cpp
 llvm::Value* expand_arithmetic(Builder& b, llvm::IntrinsicInst& call);
 
+// vectors.cpp
+llvm::Value* expand_vectors(Builder& b, llvm::IntrinsicInst& call);
+
 // wide.cpp
 /// Whether an instruction takes or gives integers of more than 64 bits.
 bool is_wide(const llvm::Instruction& instruction);
@@ -29,6 +32,9 @@ void for_offsets(Builder& b, llvm::Value* first, llvm::Value* end, uint64_t step
 
 // variables.cpp
 void promote_variables(llvm::Function& function);
+
+// labels.cpp
+void number_labels(llvm::Function& function);
 
 // constructors.cpp
 void expand_constructors(llvm::Module& module);

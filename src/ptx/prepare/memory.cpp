@@ -97,6 +97,19 @@ Value* block_operation(Builder& b, MemIntrinsic& call) {
   return &call;
 }
 
+Value* fill_with_pattern(Builder& b, IntrinsicInst& call) {
+  Value *pattern = call.getArgOperand(1), *count = call.getArgOperand(2);
+  if (count->getType()->isVectorTy()) return nullptr;
+  const Align alignment =
+      commonAlignment(call.getParamAlign(0).valueOrOne(),
+                      call.getDataLayout().getTypeAllocSize(pattern->getType()));
+  for_offsets(b, b.getInt64(0), b.CreateZExtOrTrunc(count, b.getInt64Ty()), 1, [&](Value* index) {
+    b.CreateAlignedStore(pattern, b.CreateGEP(pattern->getType(), call.getArgOperand(0), index),
+                         alignment, cast<MemSetPatternInst>(call).isVolatile());
+  });
+  return &call;
+}
+
 Value* masked_access(Builder& b, IntrinsicInst& call) {
   const bool stores = call.getType()->isVoidTy();
   Value* pointers = call.getArgOperand(stores ? 1 : 0);
@@ -219,6 +232,12 @@ Value* expand_memory(Builder& b, IntrinsicInst& call) {
     case Intrinsic::masked_gather:
     case Intrinsic::masked_scatter: return masked_access(b, call);
     case Intrinsic::ptrmask: return masked_pointer(b, call.getArgOperand(0), call.getArgOperand(1));
+    case Intrinsic::experimental_memset_pattern: return fill_with_pattern(b, call);
+    case Intrinsic::load_relative: {
+      Value* base = call.getArgOperand(0);
+      return b.CreatePtrAdd(
+          base, b.CreateLoad(b.getInt32Ty(), b.CreatePtrAdd(base, call.getArgOperand(1))));
+    }
     case Intrinsic::vacopy:
       return b.CreateStore(b.CreateLoad(b.getPtrTy(), call.getArgOperand(1)),
                            call.getArgOperand(0));

@@ -137,6 +137,7 @@ bool expand(Instruction& instruction, int sm) {
   Value* replacement = nullptr;
   if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
     replacement = expand_memory(b, *call);
+    if (replacement == nullptr) replacement = expand_vectors(b, *call);
     if (replacement == nullptr) replacement = expand_arithmetic(b, *call);
   } else if (auto* update = dyn_cast<AtomicRMWInst>(&instruction)) {
     replacement = expand_atomic(b, *update, sm);
@@ -183,7 +184,9 @@ void prepare(Module& module, const Options& options) {
   UpgradeNVVMAnnotations(module);
   expand_constructors(module);
   for (Function& function : module) {
-    if (!function.isDeclarationForLinker()) promote_variables(function);
+    if (function.isDeclarationForLinker()) continue;
+    number_labels(function);
+    promote_variables(function);
   }
   for (const char* name : {"__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"}) {
     if (Function* reflect = module.getFunction(name)) answer_reflection(*reflect, options);
