@@ -133,22 +133,13 @@ class Addresses {
   IRBuilder<> entering_;
 };
 
-/// Where the bound is not constant, ptxas spills with carried pointers too, and adds moves.
-bool is_long_and_counted(const BasicBlock& block, const BasicBlock& latch) {
-  constexpr size_t most_unrolled = 1000;  // instructions of the IR
-  const auto* branch = dyn_cast<BranchInst>(latch.getTerminator());
-  return branch != nullptr && branch->isConditional() &&
-         match(branch->getCondition(), m_ICmp(m_Value(), m_ConstantInt())) &&
-         block.size() > most_unrolled;
-}
-
 void simplify_addresses(Function& function) {
   const LoopInfo loops{DominatorTree(function)};
   for (BasicBlock& block : function) {
     const Loop* loop = loops.getLoopFor(&block);
     BasicBlock *before = nullptr, *latch = nullptr;
     if (loop == nullptr || !loop->getIncomingAndBackEdge(before, latch)) continue;
-    Addresses addresses(*loop, before, latch, is_long_and_counted(block, *latch));
+    Addresses addresses(*loop, before, latch, block.size() >= long_loop);
     for (Instruction& instruction : block) {
       auto* address = dyn_cast<GetElementPtrInst>(&instruction);
       if (address != nullptr && !address->hasAllConstantIndices()) addresses.simplify(*address);

@@ -112,9 +112,8 @@ int64_t Alignments::derive_memref(Value memref) {
   };
   if (!type.getLayout().isIdentity() && !type.isStrided()) return 0;
   const int64_t offset = strides(type).offset;
-  const int64_t if_unknown = aligned_.contains(memref) ? elements_per_access(type) : 1;
   const int64_t offset_bits =
-      element_bits(type) * (ShapedType::isDynamic(offset) ? if_unknown : divisor_of(offset));
+      element_bits(type) * (ShapedType::isDynamic(offset) ? 1 : divisor_of(offset));
   if (const int64_t bytes = buffer_alignment_of(memref)) {
     return std::min(8 * divisor_of(bytes), offset_bits);
   }
@@ -131,8 +130,10 @@ int64_t Alignments::derive_memref(Value memref) {
     return std::min(known(view.getSource()), 8 * known(view.getByteShift()));
   }
   if (auto promise = dyn_cast_or_null<memref::AssumeAlignmentOp>(op)) {
+    // As MLIR lowers it, the promise is of the first element.
+    const int64_t bits = 8 * divisor_of(promise.getAlignment());
     return std::max(known(promise.getMemref()),
-                    std::min(8 * divisor_of(promise.getAlignment()), offset_bits));
+                    ShapedType::isDynamic(offset) ? bits : std::min(bits, offset_bits));
   }
   if (auto cast = dyn_cast_or_null<memref::ReinterpretCastOp>(op)) {
     // Its offset counts from the start of the buffer.
@@ -158,8 +159,7 @@ int64_t Alignments::stride_divisor(Value memref, int dim) {
   } else if (auto cast = memref.getDefiningOp<memref::ReinterpretCastOp>()) {
     if (const auto given = dyn_cast<Value>(cast.getMixedStrides()[dim])) product = known(given);
   }
-  const bool is_aligned = dim < type.getRank() - 1 && aligned_.contains(memref);
-  return is_aligned ? std::max(product, elements_per_access(type)) : product;
+  return product;
 }
 
 int64_t Alignments::element_alignment(Value memref, ValueRange indices) {
@@ -177,10 +177,6 @@ int64_t scalars_per_element(MemRefType type) {
   // LLVM pads a vector to a power of two.
   const uint64_t last = vector.getShape().back();
   return vector.getNumElements() / last * std::bit_ceil(last);
-}
-
-int64_t elements_per_access(MemRefType type) {
-  return llvm::divideCeilSigned(int64_t{8} * buffer_alignment, element_bits(type));
 }
 
 Value buffer_of(Value memref) {

@@ -4,7 +4,6 @@
 #include <map>
 
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/DenseSet.h>
 #include <mlir/IR/BuiltinTypes.h>
 #include <mlir/IR/ValueRange.h>
 
@@ -13,11 +12,6 @@ namespace warpmat::tile {
 /// Powers of two that are known to divide indices and addresses.
 class Alignments {
  public:
-  /// Of the `aligned` arguments, an unknown offset and the unknown strides of all dimensions but
-  /// the last are taken to be multiples of `elements_per_access`.
-  explicit Alignments(llvm::ArrayRef<mlir::Value> aligned = {})
-      : aligned_(llvm::from_range, aligned) {}
-
   int64_t divisor(mlir::Value integer);
   /// Of the address of the memref's element at these indices, in bits.
   int64_t element_alignment(mlir::Value memref, mlir::ValueRange indices);
@@ -36,7 +30,6 @@ class Alignments {
   int64_t derive_integer(mlir::Value integer);
   int64_t derive_memref(mlir::Value memref);
 
-  llvm::DenseSet<mlir::Value> aligned_;
   llvm::DenseMap<mlir::Value, int64_t> known_;
   std::map<const void*, Strides> strides_;
   int depth_ = 0;
@@ -44,8 +37,6 @@ class Alignments {
 
 /// How many scalars apart a memref's elements are: more than one if they are vectors.
 int64_t scalars_per_element(mlir::MemRefType type);
-/// The fewest elements whose size is a multiple of the widest access.
-int64_t elements_per_access(mlir::MemRefType type);
 
 /// The memref of which this one is a view, or itself.
 mlir::Value buffer_of(mlir::Value memref);

@@ -29,6 +29,7 @@
 #include "support/error.h"
 #include "tile/convert/stages.h"
 #include "tile/convert/vendors.h"
+#include "tile/tidy.h"
 
 namespace warpmat::tile {
 
@@ -147,8 +148,12 @@ void refuse_narrow_elements(Operation* module) {
 }
 
 /// A loop with its test at the bottom, which is the only kind that ptxas unrolls. MLIR's own
-/// pattern has the test at the top.
+/// pattern has the test at the top. It gets the long loops that may have no round: a way around one
+/// of those makes ptxas spill.
 LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
+  const bool may_be_skipped = loop.getStaticTripCount().value_or(APInt()).isZero();
+  if (may_be_skipped && llvm::hasNItemsOrMore(loop.getRegion().getOps(), long_loop))
+    return failure();
   const mlir::Location where = loop.getLoc();
   Block *before = loop->getBlock(), *first = &loop.getRegion().front(),
         *last = &loop.getRegion().back();
@@ -172,7 +177,7 @@ LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
   };
   rewriter.setInsertionPointToEnd(before);
   const SmallVector<Value> initial = arguments(loop.getLowerBound(), loop.getInitArgs());
-  if (loop.getStaticTripCount().value_or(APInt()).isZero()) {
+  if (may_be_skipped) {
     cf::CondBranchOp::create(rewriter, where, goes_on(loop.getLowerBound()), first, initial, after,
                              loop.getInitArgs());
   } else {

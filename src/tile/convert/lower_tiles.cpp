@@ -10,7 +10,6 @@
 
 #include "check/marks.h"
 #include "support/error.h"
-#include "tile/convert/aligned_loops.h"
 #include "tile/convert/stages.h"
 #include "tile/convert/windows.h"
 #include "tile/emit/exchange.h"
@@ -135,7 +134,6 @@ class FunctionLowering {
         options_(means.options),
         types_(means.types),
         arithmetic_(means.arithmetic),
-        loops_(function, means.plan),
         ops_(ops_in(function, is_tile_op)) {
     find_crossed_buffers();
   }
@@ -215,7 +213,7 @@ class FunctionLowering {
   }
 
   Window window(Operation* access, std::string_view verb) {
-    Window found = window_of(out_, Access::of(access), loops_.alignments_at(access), types_);
+    Window found = window_of(out_, Access::of(access), alignments_, types_);
     mark(verb, found.uniform);
     return found;
   }
@@ -356,7 +354,6 @@ class FunctionLowering {
   const Options& options_;
   const LLVMTypeConverter& types_;
   Arithmetic& arithmetic_;
-  AlignedLoops loops_;
   std::vector<Operation*> ops_;
   Alignments alignments_;
   DenseSet<Value> crossed_;  ///< buffers of which several lanes may reach one element

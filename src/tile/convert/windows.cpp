@@ -53,19 +53,26 @@ void check_bounds(const Emitter& out, const Access& access, const Window& window
 
 /// Adds `index * step` to the way to a window, each term of a sum to the part where it belongs.
 /// Returns the part that is constant.
-uint64_t add_to_way(Emitter& out, Window& window, Value index, Value step, int depth = 4) {
+uint64_t add_to_way(Emitter& out, Window& window, Value index, const Amount& step,
+                    Alignments& alignments, int depth = 4) {
   if (auto sum = index.getDefiningOp<arith::AddIOp>(); sum && depth > 0) {
-    const uint64_t first = add_to_way(out, window, sum.getLhs(), step, depth - 1);
-    return first + add_to_way(out, window, sum.getRhs(), step, depth - 1);
+    const uint64_t first = add_to_way(out, window, sum.getLhs(), step, alignments, depth - 1);
+    return first + add_to_way(out, window, sum.getRhs(), step, alignments, depth - 1);
   }
-  const std::optional<uint64_t> number = getConstantIntValue(index), known_step = out.known(step);
+  const std::optional<uint64_t> number = getConstantIntValue(index),
+                                known_step = out.known(step.value);
   if (number == 0 || (number && known_step)) return *number * known_step.value_or(0);
   Operation* around = out.builder().getBlock()->getParentOp();
   Operation* loop =
       isa<LoopLikeOpInterface>(around) ? around : around->getParentOfType<LoopLikeOpInterface>();
   const bool moves = loop != nullptr && loop->isAncestor(index.getParentBlock()->getParentOp());
   Value& part = moves ? window.moving : window.steady;
-  part = out.apply(Binary::add, part, out.apply(Binary::mul, out.as(index, out.integer(64)), step));
+  part = out.apply(Binary::add, part,
+                   out.apply(Binary::mul, out.as(index, out.integer(64)), step.value));
+  if (moves) {
+    window.moving_multiple =
+        std::min(window.moving_multiple, alignments.divisor(index) * step.multiple_of);
+  }
   return 0;
 }
 
@@ -79,14 +86,6 @@ Value without_constant_term(Value index) {
 Access Access::of(Operation* load_or_store) {
   auto load = dyn_cast<LoadOp>(load_or_store);
   return load ? Access(load) : Access(cast<StoreOp>(load_or_store));
-}
-
-int64_t Access::row_alignment(Alignments& alignments) const {
-  const int rank = indices.size();
-  if (!stride && alignments.strides(memref.getType()).steps.back() != 1) return 1;
-  const int64_t step =
-      stride ? alignments.divisor(stride) : alignments.stride_divisor(memref, rank - 2);
-  return std::min(alignments.element_alignment(memref, indices), step * bits(tile.element));
 }
 
 bool Access::is_on_grid(Position piece_size, Alignments& alignments) const {
@@ -129,6 +128,7 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
   Window window{.base = out.start_of(access.memref, lowered),
                 .space = space,
                 .moving = out.i64(0),
+                .moving_multiple = INT64_MAX / 2 + 1,
                 .alignment_bits = alignments.element_alignment(access.memref, access.indices)};
   const int64_t scalars = scalars_per_element(type);
   window.steady = out.apply(Binary::mul, number(start, 2), scalars);
@@ -138,7 +138,9 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
   for (const auto [dim, index] : llvm::enumerate(access.indices)) {
     steps.push_back({number(strides[dim], {4, static_cast<int64_t>(dim)}),
                      alignments.stride_divisor(access.memref, dim)});
-    fixed += add_to_way(out, window, index, out.apply(Binary::mul, steps.back().value, scalars));
+    const Amount step{out.apply(Binary::mul, steps.back().value, scalars),
+                      steps.back().multiple_of};
+    fixed += add_to_way(out, window, index, step, alignments);
     if (getConstantIntValue(index)) continue;
     window.uniform.push_back(out.as(without_constant_term(index), out.integer(64)));
   }

@@ -26,8 +26,6 @@ struct Access {
   /// starts at the memref's corner. Then an element's place in the memref decides its lane.
   bool is_on_grid(Position piece_size, Alignments& alignments) const;
   catalog::Major major() const;
-  /// In bits, of the start of every row in memory.
-  int64_t row_alignment(Alignments& alignments) const;
 
   Tile tile;
   mlir::TypedValue<mlir::MemRefType> memref;

@@ -86,9 +86,12 @@ class Transfer {
   /// What must be zero for every row to be aligned to the widest access. Null if enough is known
   /// already, or if it cannot be zero.
   Value unknown_low_bits() {
-    if (alignment_bits_ >= alignment_worth_a_test(held(), window_.space)) return {};
+    const bool needs_widest = held().is_opaque() || window_.space == Space::shared;
+    if (bits_ == 6 || alignment_bits_ >= (needs_widest ? widest_access_bits : 32)) return {};
     const int elements = widest_access_bits / bits_;
-    const std::array parts{window_.steady, stride().value, window_.moving};
+    // Without the part that moves, the test is the same in every round of a loop.
+    const bool stays = window_.moving_multiple % elements == 0;
+    const std::array parts{window_.steady, stride().value, stays ? out_.i64(0) : window_.moving};
     const auto is_odd = [&](Value part) { return out_.known(part).value_or(0) % elements != 0; };
     if (window_.fixed % elements != 0 || std::ranges::any_of(parts, is_odd)) return {};
     Value low =
@@ -422,11 +425,6 @@ class Transfer {
 };
 
 }  // namespace
-
-int alignment_worth_a_test(const Distribution& distribution, Space space) {
-  if (bits(distribution.tile.element) == 6) return 0;
-  return distribution.is_opaque() || space == Space::shared ? widest_access_bits : 32;
-}
 
 Fragment load(Emitter& out, const Distribution& distribution, const Window& window,
               std::span<const Form* const> movers) {

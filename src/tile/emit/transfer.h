@@ -23,7 +23,8 @@ struct Window {
   /// tiles.
   Value steady, moving;
   int64_t fixed = 0;
-  int64_t alignment_bits = 1;  ///< of the first element's address
+  int64_t moving_multiple = 1;  ///< a power of two that divides `moving`
+  int64_t alignment_bits = 1;   ///< of the first element's address
   Amount row_step, col_step;
   Amount rows, cols;  ///< how much of the tile is there; null if all of it is
   Values uniform;     ///< what it is computed from, none of which may differ by lane
@@ -31,9 +32,6 @@ struct Window {
   /// keep each aligned 16 bytes together.
   std::function<Value(Coordinates by_lane, Position fixed)> address;
 };
-
-/// In bits. Rows that are not known to be so aligned are tested at run time.
-int alignment_worth_a_test(const Distribution& distribution, Space space);
 
 /// Moves a tile with the widest accesses that the window's alignment allows, among which are the
 /// `movers`: the target's instructions that load, store or transpose matrices. Where only

@@ -60,30 +60,22 @@ def test_any_offset_and_stride_gives_the_same_sums(unit, tmp_path):
         np.testing.assert_array_equal(got, expected, err_msg=str(layouts))
 
 
-def blocks_that_multiply(text, unit):
-    code = compile_text(text, unit, "--emit", "llvm").stdout
-    return [
-        one for one in code.split("\n\n") if re.search(r"call .*(\.mma\.|mfma|amdgcn\.wmma)", one)
-    ]
-
-
 @pytest.mark.parametrize("unit", UNITS)
-def test_a_nest_is_written_twice_and_one_copy_tests_nothing(unit):
-    aligned, _ = blocks_that_multiply(summing(types=TYPES.replace("[?,", "[64,")), unit)
-    assert re.search(r"= load <|wmma\S*load", aligned)
+def test_each_product_is_written_once(unit):
+    def products(text):
+        code = compile_text(text, unit, "--emit", "llvm").stdout
+        return len(re.findall(r"call .*(\.mma\.|mfma|amdgcn\.wmma)", code))
+
+    dense = TYPES.replace(", strided<[?, 1], offset: ?>", "")
+    assert products(summing()) == products(summing(types=dense)) > 0
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        summing(types=TYPES.replace(", strided<[?, 1], offset: ?>", "")),
-        summing(STEP.replace("%k]", "%round]")),
-        summing().replace(" kernel {", " {"),
-    ],
-    ids=["known already", "unknown even then", "not a kernel"],
-)
-def test_a_loop_is_written_once_where_arguments_do_not_settle_it(text):
-    assert len(blocks_that_multiply(text, "sm_80")) == 1
+def test_a_promise_of_alignment_spares_the_tests():
+    promise = "".join(f"%{x}2 = memref.assume_alignment %{x}, 16 : !x\n" for x in "AB")
+    types = TYPES.replace("[?,", "[64,")
+    promised = promise + STEP.replace("%A[", "%A2[").replace("%B[", "%B2[")
+    assert "ld.global.b16" in compile_text(summing(STEP, types), "sm_80").stdout
+    assert "ld.global.b16" not in compile_text(summing(promised, types), "sm_80").stdout
 
 
 def test_a_fault_in_such_a_loop_is_reported_once():
