@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 from matmul.products import TYPES, Case
+from sim.running import launch, ptx
 
 TA, TB = "--transpose-a", "--transpose-b"
 FUSED = "--scale --bias --accumulate --activation relu"
@@ -110,6 +111,7 @@ def random_case(seed):
     pick = random.Random(seed).choice
     kinds = {
         "sm_70": "f16 f32",
+        "sm_72": "f16 i8 u8",
         "sm_75": "f16 i8 f32 f64",
         "sm_80": "f16 bf16 i8 f32 f64",
         "sm_86": "f16 u8 f32",
@@ -128,12 +130,14 @@ def random_case(seed):
     chip = pick(list(kinds))
     kind = pick(kinds[chip].split())
     step = pick([1, 2, 4, 16, 16, 64])
-    m, n, k = (step * pick(range(1, 1 + 320 // step)) for _ in "mnk")
+    m, n, k = (step * pick(range(1, 1 + pick([64, 320, 320]) // step)) for _ in "mnk")
     flags = [pick(["", flag]) for flag in (TA, TB, "--bias", "--accumulate")]
     flags.append(pick(["", "--activation relu", "" if "8" in kind else "--activation gelu"]))
     # On so few processors, small products get the tiles of large ones.
     schedule = pick(["", "processors=2", "processors=2"])
     options = pick(["", "--tf32"]) if kind == "f32" else ""
+    if chip in ("sm_80", "sm_86") and (options or kind != "f32"):
+        options += pick(["", " --family wmma"])
     dynamic = pick(["", "", "m", "k", "bmnk"])
     return Case(
         chip, m, n, k, kind, " ".join(flags), schedule, dynamic, pick([1, 1, 2]), "", options
@@ -150,40 +154,51 @@ def test_random_products(tmp_path, seed):
     case.assemble(tmp_path)
 
 
+def conflicts_in(done):
+    return sum(int(count) for count in re.findall(r"^ *\d+ +(\d+) +\d+ ", done.stdout, re.M))
+
+
 def conflicts(case, folder, k):
     """Bank conflicts in all, on the simulator, with k made so long."""
     case = Case(**vars(case) | {"k": k, "schedule": "processors=1,split=1," + case.schedule})
-    table = case.check(folder, "--stats").stdout
-    return sum(int(row[1]) for row in re.findall(r"^ *(\d+) +(\d+) +\d+ ", table, re.M))
+    return conflicts_in(case.check(folder, "--stats"))
 
 
-@pytest.mark.parametrize("flags", ["", TB, f"{TA} {TB}"])
+UNITS = [
+    *(Case("sm_80", 0, 0, 0, kind) for kind in ("f16", "i8", "f32", "f64")),
+    *(Case("sm_80", 0, 0, 0, kind, options="--family wmma") for kind in ("f16", "i8", "f64")),
+    *(Case("sm_80", 0, 0, 0, "f32", options=f"--tf32 {more}") for more in ("", "--family wmma")),
+    Case("sm_70", 0, 0, 0),
+    Case("sm_72", 0, 0, 0, "i8"),
+    Case("sm_75", 0, 0, 0),
+    Case("sm_89", 0, 0, 0, "e4m3"),
+    Case("sm_90a", 0, 0, 0),
+    Case("sm_100a", 0, 0, 0),
+    *(Case("gfx942", 0, 0, 0, kind) for kind in ("f16", "i8", "f32")),
+    Case("gfx1100", 0, 0, 0),
+    Case("gfx1201", 0, 0, 0),
+]
+SIZES = [(128, 256, 0), (16, 64, 0), (30, 14, 2)]
+MORE_SIZES = [
+    (m - odd, n - odd, odd) for m, n in [(128, 128), (16, 64), (32, 16)] for odd in (1, 2, 4)
+]
+
+
+@pytest.mark.parametrize("flags", ["", f"{TA} {TB}"])
 @pytest.mark.parametrize(
-    "case",
-    [
-        *(Case("sm_80", 128, 128, 0, kind) for kind in ("f16", "i8", "f32", "f64")),
-        Case("sm_80", 128, 128, 0, schedule="tile=128x128x32"),
-        Case("sm_80", 16, 64, 0),
-        Case("sm_80", 128, 128, 0, "f32", options="--tf32"),
-        Case("sm_75", 128, 128, 0),
-        Case("sm_89", 128, 128, 0, "e4m3"),
-        Case("sm_90a", 128, 256, 0),
-        Case("sm_100a", 128, 256, 0),
-        *(Case("gfx942", 128, 128, 0, kind) for kind in ("f16", "i8", "f32")),
-        Case("gfx1201", 128, 128, 0),
-    ],
-    ids=str,
+    ("m", "n", "odd"),
+    [*SIZES, *(pytest.param(*sizes, marks=pytest.mark.conformance) for sizes in MORE_SIZES)],
 )
-def test_the_main_loop_has_no_bank_conflicts(tmp_path, case, flags):
-    case = Case(**vars(case) | {"flags": flags})
-    assert conflicts(case, tmp_path, 768) == conflicts(case, tmp_path, 512)
+@pytest.mark.parametrize("unit", UNITS, ids=str)
+def test_the_main_loop_has_no_bank_conflicts(tmp_path, unit, m, n, odd, flags):
+    """With `odd`, the rows are aligned to only so many elements."""
+    case = Case(**vars(unit) | {"m": m, "n": n, "flags": flags})
+    assert conflicts(case, tmp_path, 512 + odd) == conflicts(case, tmp_path, 256 + odd)
 
 
-def test_the_count_of_conflicts_can_tell(tmp_path):
-    """wmma's fragments are loaded from lines that are only padded."""
-    case = Case("sm_80", 128, 128, 0, "i8", TB, "tile=16x16")
-    narrow = Case(**vars(case) | {"kind": "f32", "flags": TA, "options": "--tf32 --family wmma"})
-    assert conflicts(narrow, tmp_path, 768) > conflicts(narrow, tmp_path, 512)
+def test_the_count_of_conflicts_can_tell():
+    body = ".shared .b32 s[64]; mov.u32 %r0, s; mad.lo.u32 %r0, %t, 8, %r0; st.shared.b32 [%r0], 0;"
+    assert conflicts_in(launch(ptx(body, ""), [], "--stats")[0]) == 1
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ class AsyncCopier : public Copier {
       const View& view = factor.view;
       // The threads of the block take the place of a warp's lanes.
       const Distribution held =
-          in_runs(factor.tile, view.major(), problem.run_length(view), 32 * schedule.warps());
+          factor.shared.filled_by(factor.tile, problem.run_length(view), 32 * schedule.warps());
       const tile::Coordinates own{offset_along(out, held.layout.lane, Dim::row, out.thread()),
                                   offset_along(out, held.layout.lane, Dim::col, out.thread())};
       const Place place =
@@ -44,7 +44,7 @@ class AsyncCopier : public Copier {
   }
 
  private:
-  /// What one thread copies of a factor: a run in each piece.
+  /// What one thread copies of a factor.
   struct Share {
     StagedFactor factor;
     Distribution held;
@@ -60,7 +60,7 @@ class AsyncCopier : public Copier {
   void copy(const Share& share, Int depth, Int stage, Int is_due) {
     const View& view = share.factor.view;
     const Distribution& held = share.held;
-    const int bytes = held.layout.slots() * view.element_bytes();
+    const int run = problem_.run_length(view), bytes = run * view.element_bytes();
     const auto stride = [&](Axis axis) { return out_.number(view.stride[axis]); };
     Position reached;
     Value source = advance(view, share.first, depth.in_bits(64) * stride(Axis::k));
@@ -77,8 +77,8 @@ class AsyncCopier : public Copier {
       return one && other ? one & other : one ? one : other;
     };
 
-    for (int piece = 0; piece < held.pieces(); ++piece) {
-      const Position at = held.origin(piece);
+    for (int slot = 0; slot < held.slots(); slot += run) {
+      const Position at = held.position(0, slot);
       const auto [moving, still] = share.factor.shared.offset(out_, share.own, at);
       // One pointer that goes from piece to piece takes fewer registers than one for each.
       source = advance(
@@ -152,9 +152,10 @@ class RegisterCopier : public Copier {
   Share share_of(const StagedFactor& factor, int warps) {
     const int wave = out_.target().wave, run = widest_access / factor.view.element_bytes();
     const Major major = factor.view.major();
-    Share share{factor, in_runs(factor.tile, major, run, wave)};
-    share.stored = share.loaded;
-    if (factor.shared.major != major) {
+    Share share{factor};
+    if (factor.shared.major == major) {
+      share.stored = share.loaded = factor.shared.filled_by(factor.tile, run, wave);
+    } else {
       // A lane turns four elements of each of `run` lines. Four lanes fill half of the banks.
       const catalog::Digits lane{digit(across(major), 4, run), digit(along(major), wave / 4, 4)};
       const catalog::Digit wide = digit(along(major), 4), deep = digit(across(major), run);

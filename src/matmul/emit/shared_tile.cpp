@@ -1,6 +1,8 @@
 #include "matmul/emit/shared_tile.h"
 
-#include <bit>
+#include <algorithm>
+
+#include "matmul/emit/layouts.h"
 
 namespace warpmat::matmul {
 namespace {
@@ -26,10 +28,24 @@ std::pair<Int, int> SharedTile::offset(Builder& out, tile::Coordinates varying,
   };
   const Int moving = flat(out.of(varying.row), out.of(varying.col));
   const int still = flat(fixed.row, fixed.col);
-  if (!std::has_single_bit(static_cast<unsigned>(pitch))) return {moving, start + still};
+  if (padding > 0) return {moving, start + still};
   constexpr int swizzled_bits = all_banks - 16;
   return {moving ^ key_of(moving, pitch) ^ ((still & swizzled_bits) ^ key_of(still, pitch)),
           start + (still & ~swizzled_bits)};
+}
+
+Distribution SharedTile::filled_by(const tile::Tile& tile, int run, int lanes) const {
+  const int line = pitch - padding;
+  if (padding == 0 || line >= all_banks) return in_runs(tile, major, run, lanes);
+  // Of lines this short, those that are `apart` fill the banks without overlapping.
+  const int in_line = line * 8 / bits(element) / run, together = all_banks / line;
+  const int apart = line / padding, rest = lanes / (in_line * together);
+  const int between = std::min(apart, rest);
+  const Dim down = across(major);
+  return distribution_of(tile,
+                         {digit(along(major), in_line, run), digit(down, together, apart),
+                          digit(down, between), digit(down, rest / between, together * apart)},
+                         {digit(along(major), run), digit(down, apart / between, between)});
 }
 
 tile::Window SharedTile::window(Builder& out, Int buffer, tile::Coordinates origin,

@@ -45,11 +45,10 @@ class Staged {
   };
 
   StagedFactor staged(const View& view, int start) const {
-    const bool is_by_rows = (view.major() == Major::row) != unit_.turns(view);
     return {view,
             {schedule_.side(view.rows), schedule_.side(view.cols), view.element},
-            {view.element, is_by_rows ? Major::row : Major::col,
-             lines_of(unit_, schedule_, view).pitch, start}};
+            {view.element, unit_.staged_major(view), lines_of(unit_, schedule_, view).pitch,
+             unit_.padding(view), start}};
   }
 
   Slice load_slice(Int stage, int index) {
@@ -134,7 +133,8 @@ class Staged {
         std::min({widest_access / result.element_bytes(), 8, size.row * size.col / wave});
     const Distribution in_lines =
         in_runs({size.row, size.col, all.element}, result.major(), run, wave);
-    const SharedTile room{all.element, Major::row, size.col * bits(all.element) / 8 + slab_padding};
+    const SharedTile room{all.element, Major::row, size.col * bits(all.element) / 8 + slab_padding,
+                          slab_padding};
     const tile::Window window =
         room.window(out_, warp_ * outgoing_bytes(problem_, schedule_), {out_.i32(0), out_.i32(0)});
 

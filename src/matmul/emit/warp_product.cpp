@@ -47,8 +47,8 @@ WarpProduct::WarpProduct(const Problem& problem, const Unit& unit, const Schedul
     return;
   }
 
-  plan_.note_load(a.tile, problem.a.major());
-  plan_.note_load(b.tile, problem.b.major());
+  plan_.note_load(a.tile, unit.staged_major(problem.a));
+  plan_.note_load(b.tile, unit.staged_major(problem.b));
   recipe_ = plan_.multiply(a.tile, b.tile, sums.tile);
   recipe_->a.tile.cols = recipe_->b.tile.rows = recipe_->form->shape.k;
   if (recipe_->c.is_padded() || recipe_->form->shape.k > schedule.k) {

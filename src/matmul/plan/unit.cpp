@@ -62,16 +62,16 @@ bool Unit::widens_factors() const {
 
 bool Unit::turns(const View& factor) const {
   const int width = bits(factor.element);
-  return factor.inner() != Axis::k && !is_opaque() &&
-         (width == 8 || (width == 16 && !has_ldmatrix));
+  return factor.inner() != Axis::k &&
+         (width == 8 || (width == 16 && !has_ldmatrix && !is_opaque()));
 }
 
 int Unit::padding(const View& factor) const {
-  if (is_opaque()) return 16;
+  const int least = is_opaque() ? 16 : 0;  // wmma cannot read a swizzle
   const bool runs_along_k = factor.inner() == Axis::k;
-  if (in_registers == nullptr || bits(factor.element) <= 16) return 0;
+  if (in_registers == nullptr || bits(factor.element) <= 16) return least;
   // Lanes read single elements from four lines at once, or on AMD from lines that are four apart.
-  if (is_nvidia()) return runs_along_k && bits(factor.element) == 32 ? 0 : 32;
+  if (is_nvidia()) return runs_along_k && bits(factor.element) == 32 ? least : 32;
   return runs_along_k ? 0 : 16;
 }
 

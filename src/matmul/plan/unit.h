@@ -43,6 +43,9 @@ class Unit {
 
   /// Whether its lines must be made to run along k, since no load could turn them.
   bool turns(const View& factor) const;
+  Major staged_major(const View& factor) const {
+    return (factor.major() == Major::row) != turns(factor) ? Major::row : Major::col;
+  }
   /// Bytes between its lines. With none, it is swizzled.
   int padding(const View& factor) const;
   /// Whether cp.async can copy both factors. If not, they pass through registers.
