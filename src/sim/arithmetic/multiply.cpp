@@ -359,7 +359,7 @@ void multiply(const Product& product, const Panels& panels, HostVectors vectors)
   if (summation == Summation::fused_halves || (summation == Summation::fused && !is_scaled)) {
     return run<multiply_fused>(product, panels, vectors);
   }
-  multiply_wide(product, panels, vectors);
+  if (!multiply_mild(product, panels, vectors)) multiply_wide(product, panels, vectors);
 }
 
 }  // namespace warpmat::sim

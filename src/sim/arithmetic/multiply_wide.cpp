@@ -4,6 +4,7 @@
 #include <cstring>
 #include <vector>
 
+#include "sim/arithmetic/on_grid.h"
 #include "sim/arithmetic/product.h"
 #include "sim/machine/vectors.h"
 
@@ -31,17 +32,6 @@ struct Terms {
 [[gnu::always_inline]] inline Terms terms_of(Doubles value, double least) {
   const auto power = __builtin_bit_cast(Doubles, __builtin_bit_cast(Longs, value) & exponent_mask);
   return {value, value == 0 ? Doubles{} : larger(power, Doubles{} + least)};
-}
-
-enum class Toward : uint8_t { nearest, zero, below };
-
-/// Rounds to a multiple of `unit`, a power of two.
-template <Toward direction>
-[[gnu::always_inline]] inline Doubles on_grid(Doubles value, Doubles unit) {
-  const Doubles large = unit * 0x1.8p52, nearest = (value + large) - large;
-  if (direction == Toward::nearest) return nearest;
-  const Doubles below = nearest > value ? nearest - unit : nearest;
-  return direction == Toward::zero ? (below < value && value < 0 ? below + unit : below) : below;
 }
 
 [[gnu::always_inline]] inline Doubles as_f32(Doubles value) {

@@ -41,4 +41,7 @@ void multiply(const Product& product, const Panels& panels, HostVectors vectors)
 /// The part of `multiply` for AMD's floating-point rules and for scaled products into f32.
 void multiply_wide(const Product& product, const Panels& panels, HostVectors vectors);
 
+/// A shortcut for most of that, if the factors allow it. Says whether they did.
+bool multiply_mild(const Product& product, const Panels& panels, HostVectors vectors);
+
 }  // namespace warpmat::sim
