@@ -8,7 +8,7 @@
 
 #include "support/error.h"
 #include "support/files.h"
-#include "support/temporary_file.h"
+#include "support/programs.h"
 
 namespace warpmat::amdgpu {
 namespace {
@@ -26,27 +26,12 @@ std::string own_folder() {
   return llvm::sys::path::parent_path(path).str();
 }
 
-/// Runs a program from `folders` or the PATH. If it fails, returns the first line of its complaint.
-std::optional<std::string> run(llvm::ArrayRef<llvm::StringRef> folders,
-                               llvm::ArrayRef<llvm::StringRef> command) {
-  auto program = llvm::sys::findProgramByName(command.front(), folders);
-  if (!program) program = llvm::sys::findProgramByName(command.front());
-  if (!program) {
-    fail({}, "AMD code needs the program {}, in {} or on the PATH", command.front().str(),
-         folders.back().str());
-  }
-  const TemporaryFile complaints;
-  std::string failure;
-  if (llvm::sys::ExecuteAndWait(*program, command, std::nullopt,
-                                {std::nullopt, std::nullopt, complaints.path}, 0, 0,
-                                &failure) == 0) {
-    return std::nullopt;
-  }
-  const std::string said = read_file(complaints.path);
-  llvm::StringRef line = llvm::StringRef(said.empty() ? failure : said).split('\n').first;
-  for (const llvm::StringRef prefix : {"ld.lld: ", "error: ", "<unknown>:0:0: "})
-    line.consume_front(prefix);
-  return line.str();
+std::string back_end() {
+  const std::string here = own_folder(), programs = here + "/" WARPMAT_LIBRARY_TO_PROGRAMS;
+  auto found = llvm::sys::findProgramByName("warpmat-amdgpu", {here, programs});
+  if (!found) found = llvm::sys::findProgramByName("warpmat-amdgpu");
+  if (!found) fail({}, "AMD code needs the program warpmat-amdgpu, in {} or on the PATH", programs);
+  return *found;
 }
 
 }  // namespace
@@ -78,22 +63,16 @@ std::string generate(const llvm::Module& module, const Target& target, Output ou
   llvm::raw_string_ostream(text) << module;
   write_file(input.path, text);
 
+  const std::string_view kind = output == Output::assembly ? "text" : "object";
+  const std::optional<std::string> said =
+      complaint_of({back_end(), name_of(target.chip), kind, input.path, code.path});
+  if (!said) return read_file(code.path);
+  llvm::StringRef why = llvm::StringRef(*said).split('\n').first;
+  const bool is_from_linker = why.consume_front("ld.lld: ");
+  for (const llvm::StringRef prefix : {"error: ", "<unknown>:0:0: "}) why.consume_front(prefix);
   const Location file{module.getModuleIdentifier()};
-  const std::string here = own_folder(), programs = here + "/" WARPMAT_LIBRARY_TO_PROGRAMS;
-  const bool is_text = output == Output::assembly;
-  if (const auto why =
-          run({here, programs}, {"warpmat-amdgpu", name_of(target.chip),
-                                 is_text ? "text" : "object", input.path, code.path})) {
-    fail(file, "LLVM cannot compile this for {}: {}", target.chip, *why);
-  }
-  if (is_text) return read_file(code.path);
-
-  const TemporaryFile linked;
-  if (const auto why = run({WARPMAT_LLVM_TOOLS},
-                           {"ld.lld", "-shared", "--no-undefined", code.path, "-o", linked.path})) {
-    fail(file, "cannot link the code object: {}", *why);
-  }
-  return read_file(linked.path);
+  if (is_from_linker) fail(file, "cannot link the code object: {}", why.str());
+  fail(file, "LLVM cannot compile this for {}: {}", target.chip, why.str());
 }
 
 }  // namespace warpmat::amdgpu

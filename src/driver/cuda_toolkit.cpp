@@ -15,7 +15,7 @@
 #include "ptx/translate.h"
 #include "support/error.h"
 #include "support/files.h"
-#include "support/temporary_file.h"
+#include "support/programs.h"
 
 namespace warpmat::driver {
 namespace {
@@ -124,18 +124,15 @@ std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file) {
       on_path && !named_home()
           ? *on_path
           : find_in_toolkit({"bin/ptxas"}, {}, "a cubin is made by NVIDIA's ptxas");
-  const TemporaryFile input("ptx"), output("cubin"), log("txt");
+  const TemporaryFile input("ptx"), output("cubin");
   write_file(input.path, ptx);
-  std::string trouble;
-  const int status = llvm::sys::ExecuteAndWait(
-      ptxas, {ptxas, formatted("-arch={}", chip), input.path, "-o", output.path}, std::nullopt,
-      {"", log.path, log.path}, 0, 0, &trouble);
-  if (status == 0) return read_file(output.path);
+  const std::optional<std::string> report =
+      complaint_of({ptxas, formatted("-arch={}", chip), input.path, "-o", output.path});
+  if (!report) return read_file(output.path);
 
   constexpr size_t most_lines = 8;
   Diagnostic why{{file}, formatted("{} failed; --emit ptx shows what it was given", ptxas)};
-  const std::string report = read_file(log.path) + trouble;
-  for (llvm::StringRef line : split(report, '\n')) {
+  for (llvm::StringRef line : split(*report, '\n')) {
     line.consume_front("ptxas " + input.path + ", ");
     if (!line.empty() && why.notes.size() < most_lines)
       why.notes.push_back({.message = line.str()});

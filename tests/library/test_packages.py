@@ -22,6 +22,9 @@ BARE = {"PATH": "/usr/bin:/bin"}
 def check_programs(folder, cwd):
     example = ROOT / "examples/matmul.mlir"
     assert "v_mfma" in call(folder / "warpmat", "compile", example, "-t", "gfx942", env=BARE).stdout
+    loadable = ["-t", "gfx942", "--emit=hsaco", "-o", cwd / "k.hsaco"]
+    call(folder / "warpmat", "compile", example, *loadable, env={"PATH": ""})
+    assert (cwd / "k.hsaco").read_bytes()[16] == 3  # ELF's type for a shared object
     call(
         folder / "warpmat", "compile", example, "-t", "sm_80", "--emit=llvm", "-o", "k.ll", cwd=cwd
     )

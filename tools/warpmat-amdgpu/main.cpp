@@ -1,4 +1,5 @@
-// LLVM's AMDGPU back end, as src/amdgpu runs it.
+// LLVM's AMDGPU back end and lld, as src/amdgpu runs it.
+#include <lld/Common/Driver.h>
 #include <llvm-c/Target.h>
 #include <llvm/IR/DiagnosticHandler.h>
 #include <llvm/IR/LegacyPassManager.h>
@@ -8,6 +9,10 @@
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/SourceMgr.h>
 #include <llvm/Target/TargetMachine.h>
+
+LLD_HAS_DRIVER(elf)
+
+extern "C" void warpmat_no_back_end() {}
 
 namespace {
 
@@ -80,5 +85,10 @@ int main(int argc, char** argv) {
       *module, *machine, out,
       kind == "text" ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile);
   out.close();
-  std::_Exit(context.getDiagHandlerPtr()->HasErrors ? 1 : 0);
+  if (context.getDiagHandlerPtr()->HasErrors) std::_Exit(1);
+  // lld has read the object before it puts the result in its place.
+  const std::vector<const char*> link{"ld.lld", "-shared", "--no-undefined", "--threads=1",
+                                      argv[4],  "-o",      argv[4]};
+  std::_Exit(kind == "text" || lld::elf::link(link, llvm::outs(), llvm::errs(), true, false) ? 0
+                                                                                             : 1);
 }
