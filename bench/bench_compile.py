@@ -2,14 +2,12 @@
 
 import re
 import subprocess
-import sysconfig
 import tempfile
 from pathlib import Path
 
 from tile_kernels import Matmul, branches, chain, copies, stores
-from timing import ROOT, WARPMAT, Command, milliseconds, print_table
+from timing import CUDA, ROOT, WARPMAT, Command, milliseconds, print_table
 
-CUDA = Path(sysconfig.get_path("purelib")) / "nvidia/cu13/bin"
 EXAMPLE = (ROOT / "examples/matmul.mlir").read_text()
 
 SMALL = {"`examples/matmul.mlir`": EXAMPLE, "1x1 tiles": str(Matmul())}
@@ -27,6 +25,9 @@ LOOPS = {
     "1x1, B transposed": str(Matmul(depth="%K", transposes_b=True)),
     "1x1, sizes given at run time": str(Matmul(depth="%K", size="?")),
     "1x1, offsets given at run time": str(Matmul(depth="%K", has_offsets=True)),
+    "The same, with a promise of alignment": str(
+        Matmul(depth="%K", has_offsets=True, promises=True)
+    ),
     "1x1, summed in f16": str(Matmul(depth="%K", sums="f16")),
     "2x2, si8": str(Matmul(tiles=2, depth="%K", factors="si8", sums="i32")),
     "2x2, through shared memory": str(Matmul(tiles=2, depth="%K", is_shared=True)),
@@ -68,14 +69,14 @@ def both_ptx(kernel: Path, chip: str) -> list[Path]:
 
 
 def ptxas(ptx: Path, chip: str) -> Command:
-    return [CUDA / "ptxas", "-v", f"-arch={chip}", ptx, "-o", ptx.with_suffix(".cubin")]
+    return [CUDA / "bin/ptxas", "-v", f"-arch={chip}", ptx, "-o", ptx.with_suffix(".cubin")]
 
 
 def inner_loop(ptx: Path, chip: str) -> str:
     """Instructions for each product in the loop that has the most of them, and what is spilt. Where
     ptxas has unrolled the loop away, the whole kernel counts."""
     spilt = int(re.findall(r"(\d+) bytes spill stores", output(ptxas(ptx, chip)))[0])
-    sass = output([CUDA / "nvdisasm", "-c", ptx.with_suffix(".cubin")])
+    sass = output([CUDA / "bin/nvdisasm", "-c", ptx.with_suffix(".cubin")])
     loops = re.findall(r"(?=(\.L_x_\d+):(.*BRA `\(\1\)))", sass, re.DOTALL)
     bodies = [text for _, text in loops if "MMA" in text] or [sass]
     body = max(bodies, key=lambda text: text.count("MMA"))

@@ -1,27 +1,20 @@
 """The same jobs, small and large, through the command line, the library and Python."""
 
 import ctypes
-import sys
 import tempfile
-import time
-from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
 from tile_kernels import Matmul
-from timing import ROOT, WARPMAT, Command, milliseconds, print_table
-
-Job = Callable[[], object]
+from timing import ROOT, WARPMAT, Command, Job, built_module, in_process, milliseconds, print_table
 
 
 class Argument(ctypes.Structure):
     _fields_ = (
         ("text", ctypes.c_char_p), ("data", ctypes.c_void_p), ("dtype", ctypes.c_char_p),
         ("rank", ctypes.c_size_t), ("shape", ctypes.c_void_p), ("box", ctypes.c_void_p),
-        ("swizzle", ctypes.c_int64),
+        ("swizzle", ctypes.c_int64), ("settings", ctypes.c_char_p),
     )  # fmt: skip
 
 
@@ -44,15 +37,6 @@ def from_library(name: str, *arguments: object, **options: str) -> Job:
 
 def source(file: Path) -> tuple[bytes, bytes, ctypes.c_size_t]:
     return file.name.encode(), file.read_bytes(), ctypes.c_size_t(file.stat().st_size)
-
-
-def in_process(job: Job) -> float:
-    times = []
-    for _ in range(8):
-        start = time.perf_counter()
-        job()
-        times.append(1000 * (time.perf_counter() - start))
-    return median(times[1:])
 
 
 def row(name: str, command: Command, library: Job, python: Job) -> list[str]:
@@ -122,8 +106,7 @@ def run_row(warpmat: Any, size: int, chip: str, folder: Path) -> list[str]:
 
 
 def main() -> None:
-    sys.path.insert(0, str(ROOT / "build/python"))
-    warpmat = import_module("warpmat")
+    warpmat = built_module()
     with tempfile.TemporaryDirectory() as name:
         folder, attention = Path(name), ROOT / "examples/attention.mlir"
         large, lowered = folder / "large.mlir", folder / "large.ll"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean, median
 
-from corpus import CUDA, HELD_OUT, KERNELS, Kernel
+from corpus import HELD_OUT, KERNELS, Kernel
 from extremes import EXTREMES, LARGEST
-from timing import WARPMAT_LLC, Command, milliseconds, print_table
+from timing import CUDA, WARPMAT_LLC, Command, milliseconds, print_table
 
 REPEATS = 4
 

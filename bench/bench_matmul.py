@@ -6,16 +6,14 @@ import os
 import re
 import subprocess
 import sys
-import sysconfig
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean, median
 
 import triton_matmul
-from timing import WARPMAT, Command, milliseconds, print_table
-
-CUDA = Path(sysconfig.get_path("purelib")) / "nvidia/cu13"
+from timing import CUDA, WARPMAT, Command, built_module, milliseconds, print_table, timed
 
 
 @dataclass
@@ -29,6 +27,15 @@ class Product:
     def __str__(self) -> str:
         extras = ", B transposed" * self.turned + ", bias, GELU" * self.fused
         return f"{self.chip} {self.kind} {'x'.join(map(str, self.sizes))}{extras}"
+
+    def compile(self, emit: str) -> object:
+        """From Python, as Triton is called."""
+        warpmat = built_module()
+        epilogue = {"bias": True, "activation": "gelu"} if self.fused else {}
+        text = warpmat.matmul_source(
+            *self.sizes, type=self.kind, transpose_b=self.turned, **epilogue
+        )
+        return warpmat.compile(text, target=self.chip, emit=emit)
 
     def command(self) -> Command:
         words = [f"--{name}={size}" for name, size in zip("mnk", self.sizes, strict=True)]
@@ -67,7 +74,7 @@ def per_step(loop: list[str], products: int) -> float:
 
 
 def compare(product: Product, folder: Path) -> list[tuple[float, float]]:
-    """Ours and Triton's: the time to PTX, that to a cubin, and the length of the main loop."""
+    """Ours and Triton's: the times to PTX and to a cubin, and the length of the main loop."""
     cubin, launch = folder / "ours.cubin", folder / "launch.json"
     to_cubin: Command = [*product.command(), "--emit=cubin", "-o", cubin]
     subprocess.run([*to_cubin, "--launch", launch], check=True, capture_output=True)
@@ -81,17 +88,19 @@ def compare(product: Product, folder: Path) -> list[tuple[float, float]]:
     warps = warps or (tile[0] // 16 if product.chip == "sm_90a" else 4)
     blocks = variant["launches"][0]["most_blocks"]
     settings = (product.chip, product.kind, product.sizes, tile, warps, stages)
-    theirs = [
-        triton_matmul.build(*settings, product.turned, product.fused, blocks) for _ in range(4)
-    ][1:]
-    ours = milliseconds(product.command()) + milliseconds(to_cubin, rounds=1, runs=3)
-    peer = median(one.to_ptx for one in theirs), median(one.to_cubin for one in theirs)
+    theirs, ours = [], []
+    for _ in range(6):
+        theirs.append(triton_matmul.build(*settings, product.turned, product.fused, blocks))
+        ours.append([timed(partial(product.compile, emit)) for emit in ("ptx", "cubin")])
+    to_ptx, assembled = map(median, zip(*ours[1:], strict=True))
+    peer = [median(one.to_ptx for one in theirs[1:]), median(one.to_cubin for one in theirs[1:])]
+    times = [(to_ptx, peer[0]), (milliseconds(product.command())[0], peer[0]), (assembled, peer[1])]
 
     (folder / "theirs.cubin").write_bytes(theirs[0].cubin)
     our_loop = main_loop(cubin, "matmul")
     products = sum("MMA" in line for line in our_loop)
     their_loop = per_step(main_loop(folder / "theirs.cubin", theirs[0].name), products)
-    return [*zip(ours, peer, strict=True), (len(our_loop), their_loop)]
+    return [*times, (len(our_loop), their_loop)]
 
 
 def ratio(value: float) -> str:
@@ -115,6 +124,12 @@ def main() -> None:
     ratios = [[we / they for we, they in column] for column in zip(*figures, strict=True)]
     rows.append(["Geometric mean", *(ratio(geometric_mean(column)) for column in ratios)])
     (start,) = milliseconds([sys.executable, "-c", "import triton"], rounds=1, runs=5)
-    rows.append(["Starting Python and Triton, which is not counted", f"{start:.0f}", "", ""])
-    header = ["Product", "To PTX, ms", "To a cubin, ms", "SASS in the main loop"]
+    rows.append(["Starting Python and Triton, which is not counted", "", f"{start:.0f}", "", ""])
+    header = [
+        "Product",
+        "To PTX, ms",
+        "Ours as a process",
+        "To a cubin, ms",
+        "SASS in the main loop",
+    ]
     print_table("Matrix products: warpmat / Triton", header, rows)

@@ -13,9 +13,9 @@ from typing import Any
 
 import triton_matmul
 from bench_compile import saved, stock_ptx
-from bench_matmul import CUDA, Product, use_one_ptxas
+from bench_matmul import Product, use_one_ptxas
 from tile_kernels import Matmul
-from timing import Command
+from timing import CUDA, Command
 
 CHIP, PROCESSORS, CANDIDATES = "sm_90a", 132, 6
 WORKSPACE = "p4"  # after A, B, D and the bias

@@ -22,6 +22,7 @@ class Matmul:
     size: str = "1024"
     transposes_b: bool = False
     has_offsets: bool = False
+    promises: bool = False  # that the offsets of the factors are aligned
     is_shared: bool = False  # the factors pass through workgroup memory
 
     def __str__(self) -> str:
@@ -91,6 +92,9 @@ class Matmul:
             f"gpu.module @m {{ gpu.func @k(%A: !A, %B: !A, %C: !C, %K: index) {buffers} kernel {{",
             *(f"%n{number} = arith.constant {number} : index" for number in numbers),
         ]
+        if self.promises:
+            lines += [f"%{x}p = memref.assume_alignment %{x}, 16 : !A" for x in "AB"]
+            body = [re.sub(r"%([AB])\[", r"%\1p[", line) for line in body]
         return "\n".join([*lines, *body, "gpu.return } }"])
 
 

@@ -1,18 +1,45 @@
-"""Whole-process timing, shared by the benchmarks."""
+"""Timing, and where the programs are, shared by the benchmarks."""
 
 import json
 import shlex
 import subprocess
+import sys
+import sysconfig
 import tempfile
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 WARPMAT = ROOT / "build/bin/warpmat"
 WARPMAT_LLC = ROOT / "build/bin/warpmat-llc"
+SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
+CUDA = SITE_PACKAGES / "nvidia/cu13"
 
 Command = Sequence[str | Path]
+Job = Callable[[], object]
+
+
+@cache
+def built_module() -> Any:
+    sys.path.insert(0, str(ROOT / "build/python"))
+    return import_module("warpmat")
+
+
+def timed(job: Job) -> float:
+    """In milliseconds."""
+    start = time.perf_counter()
+    job()
+    return 1000 * (time.perf_counter() - start)
+
+
+def in_process(job: Job) -> float:
+    """The median, after one call that is not counted."""
+    return median([timed(job) for _ in range(8)][1:])
 
 
 def milliseconds(

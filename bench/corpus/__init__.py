@@ -2,14 +2,13 @@
 
 import subprocess
 import sys
-import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
+from timing import CUDA, SITE_PACKAGES
+
 HERE = Path(__file__).resolve().parent
 BUILT = HERE.parent.parent / "build/corpus"
-SITE_PACKAGES = Path(sysconfig.get_path("purelib"))
-CUDA = SITE_PACKAGES / "nvidia/cu13"
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ bool moves(const Form& form, Elem type) {
 }
 
 bool passes(const Form& form, const Filter& filter) {
-  return (!filter.target || form.runs_on(*filter.target)) &&
+  return (!filter.meaning || form.meaning == *filter.meaning) &&
+         (!filter.target || form.runs_on(*filter.target)) &&
          (filter.family.empty() || form.family == filter.family) &&
          (!filter.product || computes(form, *filter.product)) &&
          (!filter.type || moves(form, *filter.type)) &&
@@ -55,10 +56,9 @@ auto merit(const Form& form) {
                     a.slot_bits == a.value_bits, m == n);
 }
 
-std::vector<const Form*> warp_products(const Filter& filter) {
-  std::vector<const Form*> forms = select(filter);
-  std::erase_if(forms, [](const Form* form) { return form->meaning != Meaning::matmul_add; });
-  return best_first(std::move(forms));
+std::vector<const Form*> warp_products(Filter filter) {
+  filter.meaning = Meaning::matmul_add;
+  return best_first(select(filter));
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Filter {
   std::string_view family;   ///< "mma", "wgmma", "mfma" and so on
   std::optional<Elem> type;  ///< of any matrix operand
   std::optional<ProductTypes> product;
+  std::optional<Meaning> meaning;
   Shape shape;  ///< a dimension of 0 stands for any
 };
 

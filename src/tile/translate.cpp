@@ -9,22 +9,16 @@
 #include <mlir/Target/LLVMIR/Export.h>
 
 #include "support/error.h"
+#include "tile/contexts.h"
 #include "tile/convert/stages.h"
 #include "tile/tidy.h"
 
 namespace warpmat::tile {
 namespace {
 
-mlir::DialectRegistry dialects() {
-  mlir::DialectRegistry registry;
-  register_dialects(registry);
-  return registry;
-}
-
 /// The device code of a file, in the llvm dialect and the vendor's.
 struct Lowered {
-  Lowered(const Source& source, const Options& options) {
-    context.printOpOnDiagnostic(false);
+  Lowered(const Source& source, const Options& options) : lease(source) {
     const mlir::OwningOpRef<mlir::Operation*> device =
         read_device_code(source, context, options.make_kernels);
     kernels = kernels_in(*device);
@@ -36,7 +30,8 @@ struct Lowered {
     (*module)->setAttr("llvm.data_layout", mlir::StringAttr::get(&context, options.data_layout));
   }
 
-  mlir::MLIRContext context{dialects(), mlir::MLIRContext::Threading::DISABLED};
+  ContextLease lease;
+  mlir::MLIRContext& context = lease.context();
   mlir::OwningOpRef<mlir::ModuleOp> module;
   std::vector<Kernel> kernels;
 };

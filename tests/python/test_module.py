@@ -200,3 +200,19 @@ def test_tensors_of_pytorch(name):
     narrow = getattr(torch, name)
     found = warpmat.matmul(a.to(narrow), b.to(narrow).T, target="sm_90a", dtype=np.float32)
     assert np.array_equal(found, (a @ b.T).numpy())
+
+
+def test_a_compile_does_not_depend_on_those_before_it():
+    def named(field):
+        kind = f'!llvm.struct<"pair", (i32, {field})>'
+        return f"llvm.func @k(%p: !llvm.ptr, %v: {kind}) attributes {{nvvm.kernel}} {{" + (
+            f"llvm.store %v, %p : {kind}, !llvm.ptr\nllvm.return }}"
+        )
+
+    files = sorted((ROOT / "examples").glob("*.mlir"))
+    for chip in ("sm_90a", "gfx942", "sm_80"):
+        for file in files:
+            alone = call(BIN / "warpmat", "compile", file, "-t", chip, "--emit=llvm").stdout
+            assert warpmat.compile(file, target=chip, emit="llvm").text == alone
+    for field in ("i32", "f64"):
+        assert ".entry k" in warpmat.compile(named(field), target="sm_80").text
