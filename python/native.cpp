@@ -52,15 +52,15 @@ Source source_from(const std::string& name, const nb::bytes& contents) {
 }
 
 using Bytes = nb::ndarray<uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-/// Its bytes, dtype and shape, and for a tensor map the box, the swizzle and the settings.
-using GivenArray = std::tuple<Bytes, std::string, std::vector<long>,
+/// Its bytes, dtype, format and shape, and for a tensor map the box, the swizzle and the settings.
+using GivenArray = std::tuple<Bytes, std::string, std::string, std::vector<long>,
                               std::optional<std::vector<long>>, long, std::string>;
 
 Argument argument_of(const std::variant<std::string, GivenArray>& given, size_t index) {
   if (const auto* number = std::get_if<std::string>(&given)) return *number;
-  const auto& [bytes, dtype, shape, box, swizzle, settings] = std::get<GivenArray>(given);
+  const auto& [bytes, dtype, format, shape, box, swizzle, settings] = std::get<GivenArray>(given);
   const Array array{"argument " + std::to_string(index), dtype, shape,
-                    std::as_writable_bytes(std::span(bytes.data(), bytes.size()))};
+                    std::as_writable_bytes(std::span(bytes.data(), bytes.size())), format};
   return box ? Argument(TensorMap{array, *box, swizzle, settings}) : array;
 }
 

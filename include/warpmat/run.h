@@ -19,6 +19,7 @@ struct Array {
   std::string dtype;  ///< NumPy's kind and size: "f2", "i4", "u1", or "V2" for raw bits
   std::vector<long> shape;
   std::span<std::byte> bytes;
+  std::string format;  ///< of raw bits, if it is known: "bf16", "e4m3"
 };
 
 /// The descriptor through which tensor copies (TMA) reach an array.
@@ -43,7 +44,7 @@ enum class HostVectors : uint8_t { baseline, avx2, avx512 };
 
 struct SimulatorOptions {
   int threads = 0;         ///< 0: one for each core
-  uint64_t max_steps = 0;  ///< the most warp instructions that a block may execute; 0: no limit
+  uint64_t max_steps = 0;  ///< about the most warp instructions for a block; 0: no limit
   bool check_races = true;
   bool stats = false;
   HostVectors vectors = HostVectors::avx512;

@@ -21,6 +21,16 @@ FOREIGN_TYPES = {
     13: ml_dtypes.float8_e5m2fnuz,
     14: ml_dtypes.float8_e8m0fnu,
 }
+# The catalogue's names.
+NAMES = {
+    np.dtype(kind): name
+    for kind, name in [
+        (np.float16, "f16"), (ml_dtypes.bfloat16, "bf16"), (np.float32, "f32"), (np.float64, "f64"),
+        (ml_dtypes.float8_e4m3fn, "e4m3"), (ml_dtypes.float8_e4m3fnuz, "e4m3fnuz"),
+        (ml_dtypes.float8_e5m2, "e5m2"), (ml_dtypes.float8_e5m2fnuz, "e5m2fnuz"),
+        (np.int8, "i8"), (np.uint8, "u8"), (np.int32, "i32"),
+    ]
+}  # fmt: skip
 
 
 def as_array(value: object) -> Array:

@@ -35,5 +35,4 @@ def read(source: Source) -> tuple[str, bytes]:
     contents = (source.encode() if isinstance(source, str) else source).removeprefix(
         codecs.BOM_UTF8
     )
-    is_ptx = re.search(rb"^[ \t]*\.version\s", contents, re.MULTILINE)
-    return "<source>.ptx" if is_ptx else "<source>", contents
+    return "<source>", contents

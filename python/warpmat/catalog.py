@@ -34,9 +34,11 @@ def instructions(
     return rows
 
 
-def instruction(name: str, *, target: str = "", wave: int = 0, type: str = "") -> dict[str, Any]:
+def instruction(
+    name: str, *, target: str = "", ptx: str = "", wave: int = 0, type: str = ""
+) -> dict[str, Any]:
     """The same for PTX text, an AMD mnemonic or an LLVM intrinsic."""
-    query = filled(_native.Query(), target=target, wave=wave, type=type)
+    query = filled(_native.Query(), target=target, ptx=ptx, wave=wave, type=type)
     row: dict[str, Any] = json.loads(_native.instruction_json(name, query))
     return row
 
@@ -80,6 +82,7 @@ def layout(
     operand: str,
     *,
     target: str = "",
+    ptx: str = "",
     wave: int = 0,
     type: str = "",
     shape: str = "",
@@ -87,7 +90,7 @@ def layout(
     swizzle: int | str = "none",
     transposed: bool = False,
 ) -> Layout:
-    among = filled(_native.Query(), target=target, wave=wave, type=type, shape=shape)
+    among = filled(_native.Query(), target=target, ptx=ptx, wave=wave, type=type, shape=shape)
     return Layout(
         _native.LayoutQuery(name, operand, among, dict(settings or {}), str(swizzle), transposed)
     )

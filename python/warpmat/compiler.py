@@ -53,8 +53,16 @@ def compile(
 
 
 def check(
-    source: Source, *, target: str, ptx: str = "", family: str = "", wave: int = 0
+    source: Source,
+    *,
+    target: str,
+    ptx: str = "",
+    family: str = "",
+    wave: int = 0,
+    schedule: str = "",
+    tf32: bool = False,
 ) -> Findings:
     """As `warpmat check`. It raises only for a source that cannot be read or lowered."""
     options = filled(_native.CompileOptions(), target=target, ptx=ptx, family=family, wave=wave)
+    filled(options, schedule=schedule, tf32=tf32)
     return Findings(*_native.check(*read(source), options))

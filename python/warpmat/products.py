@@ -2,24 +2,13 @@
 
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import Array, as_array
+from ._arrays import NAMES, Array, as_array
 from ._options import refusal
 from .runner import run
-
-NAMES = {
-    np.dtype(kind): name
-    for kind, name in [
-        (np.float16, "f16"), (ml_dtypes.bfloat16, "bf16"), (np.float32, "f32"), (np.float64, "f64"),
-        (ml_dtypes.float8_e4m3fn, "e4m3"), (ml_dtypes.float8_e4m3fnuz, "e4m3fnuz"),
-        (ml_dtypes.float8_e5m2, "e5m2"), (ml_dtypes.float8_e5m2fnuz, "e5m2fnuz"),
-        (np.int8, "i8"), (np.uint8, "u8"), (np.int32, "i32"),
-    ]
-}  # fmt: skip
 
 Activation = Literal["", "relu", "gelu"]
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from . import _native
-from ._arrays import Array, as_array
+from ._arrays import NAMES, Array, as_array
 from ._options import Source, filled, read, refusal
 
 Sizes = int | Sequence[int]
@@ -47,11 +47,12 @@ class Buffers:
     """A kernel works on an array itself if it can, and otherwise on a dense copy."""
 
     def __init__(self) -> None:
-        self.copies: dict[int, tuple[Array, Array]] = {}
+        self.copies: dict[object, tuple[Array, Array]] = {}
+        self.direct: list[Array] = []
 
     def argument(
         self, value: object
-    ) -> str | tuple[Array, str, Sequence[int], Sequence[int] | None, int]:
+    ) -> str | tuple[Array, str, str, Sequence[int], Sequence[int] | None, int, str]:
         if isinstance(value, int | np.integer | np.bool_):
             return str(int(value))
         if isinstance(value, float | np.floating):
@@ -61,7 +62,8 @@ class Buffers:
         mapped = value if isinstance(value, TensorMap) else None
         array = self.dense(as_array(mapped.array if mapped else value))
         kind = array.dtype.kind if array.dtype.kind in "biufc" else "V"
-        described = array.reshape(-1).view(np.uint8), f"{kind}{array.itemsize}", array.shape
+        types = f"{kind}{array.itemsize}", NAMES.get(array.dtype, "")
+        described = array.reshape(-1).view(np.uint8), *types, array.shape
         if mapped:
             return (*described, mapped.box, mapped.swizzle, mapped.settings)
         return (*described, None, 0, "")
@@ -70,13 +72,22 @@ class Buffers:
         if array.dtype.hasobject:
             raise refusal("an array of Python objects cannot go to a kernel")
         if array.flags.c_contiguous and array.flags.writeable and array.dtype.isnative:
+            self.direct.append(array)
             return array
-        if id(array) not in self.copies:
-            self.copies[id(array)] = (
-                array,
-                np.array(array, array.dtype.newbyteorder("="), order="C"),
-            )
-        return self.copies[id(array)][1]
+        view = array.ctypes.data, array.shape, array.strides, array.dtype
+        if view not in self.copies:
+            self.copies[view] = array, np.array(array, array.dtype.newbyteorder("="), order="C")
+        return self.copies[view][1]
+
+    def overlapping(self) -> list[Array]:
+        """What the kernel has of arrays that overlap a copied one, where no write would be seen."""
+        copied = list(self.copies.values())
+        found: list[Array] = []
+        for index, (array, copy) in enumerate(copied):
+            for other, given in copied[:index] + [(one, one) for one in self.direct]:
+                if np.shares_memory(array, other):
+                    found += [copy, given]
+        return found
 
     def write_back(self) -> None:
         changed = [
@@ -130,6 +141,9 @@ def run(
 
     buffers = Buffers()
     given = [buffers.argument(value) for value in arguments]
+    overlapping = [(array, array.tobytes()) for array in buffers.overlapping()]
     device, printed, notes, count, lines, time = _native.run(*read(source), given, options)
+    if any(array.tobytes() != before for array, before in overlapping):
+        raise refusal("the kernel wrote to one of two views that overlap; both must then be dense")
     buffers.write_back()
     return Report(device, printed, notes, count, [LineStats(*line) for line in lines], time)

@@ -20,6 +20,24 @@ std::vector<const Form*> find_instruction(std::string_view name);
 struct IntrinsicUse {
   const Form* form;
   const Intrinsic* intrinsic;
+
+  /// Calls `visit` with each argument of the intrinsic, and the place of its first value in a call.
+  void for_arguments(auto visit) const {
+    for (unsigned position = 0; const Argument& argument : intrinsic->arguments) {
+      visit(argument, position);
+      position += argument.operand < 0 ? 1 : form->operands[argument.operand].ir_values;
+    }
+  }
+
+  /// Whether a call has the constants that pick this row. `constant_at` gives those that it has.
+  bool is_picked_by(auto constant_at) const {
+    bool is_picked = true;
+    for_arguments([&](const Argument& argument, unsigned position) {
+      is_picked &= argument.operand >= 0 ||
+                   constant_at(position) == static_cast<uint64_t>(argument.constant);
+    });
+    return is_picked;
+  }
 };
 
 /// The rows that an LLVM intrinsic can stand for. The name may have overload suffixes.

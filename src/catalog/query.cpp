@@ -14,10 +14,6 @@ bool agrees(Shape shape, Shape partial) {
   return fits(shape.m, partial.m) && fits(shape.n, partial.n) && fits(shape.k, partial.k);
 }
 
-bool is_product(const Form& form) {
-  return one_of(form.meaning, Meaning::matmul_add, Meaning::async_matmul, Meaning::tensor_matmul);
-}
-
 bool computes(const Form& form, ProductTypes types) {
   if (!is_product(form)) return false;
   const Operand* c = form.find("c");
@@ -62,6 +58,10 @@ std::vector<const Form*> warp_products(Filter filter) {
 }
 
 }  // namespace
+
+bool is_product(const Form& form) {
+  return one_of(form.meaning, Meaning::matmul_add, Meaning::async_matmul, Meaning::tensor_matmul);
+}
 
 std::vector<const Form*> select(const Filter& filter) {
   const uint64_t chips = filter.generation ? only({*filter.generation}).chips : ~uint64_t{0};

@@ -30,6 +30,8 @@ std::vector<const Form*> select(const Filter& filter);
 /// The names of the families, in the catalogue's order.
 std::vector<std::string_view> family_names();
 
+bool is_product(const Form& form);
+
 /// Whether an operand can hold elements of `type`. AMD's iu8 holds s8 and u8, for one.
 bool holds(const Operand& operand, Elem type);
 

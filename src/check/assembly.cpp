@@ -8,15 +8,21 @@ namespace {
 
 using llvm::StringRef;
 
+/// The length of the comment that starts `text`, or 0.
+size_t comment_in(StringRef text) {
+  if (!text.starts_with("//") && !text.starts_with("/*")) return 0;
+  return text.size() - text.drop_front(2).split(text[1] == '/' ? "\n" : "*/").second.size();
+}
+
 /// Drops what can come before an instruction.
 StringRef skip_to_instruction(StringRef text, bool is_ptx) {
   while (true) {
     text = text.ltrim(" \t\r\n{}");
     const StringRef word = text.take_until([](char c) { return llvm::isSpace(c) || c == ';'; });
-    if (text.starts_with("//") || (!is_ptx && text.starts_with(";"))) {
+    if (!is_ptx && text.starts_with(";")) {
       text = text.split('\n').second;
-    } else if (text.starts_with("/*")) {
-      text = text.split("*/").second;
+    } else if (const size_t comment = comment_in(text)) {
+      text = text.drop_front(comment);
     } else if (word.ends_with(":")) {
       text = text.drop_front(word.size());
     } else {
@@ -25,22 +31,26 @@ StringRef skip_to_instruction(StringRef text, bool is_ptx) {
   }
 }
 
-std::vector<std::string_view> operands_in(StringRef text) {
+}  // namespace
+
+std::vector<std::string_view> operands_in(std::string_view list) {
+  const StringRef text = list;
   std::vector<std::string_view> operands;
   int depth = 0;
-  size_t start = 0;
+  size_t start = StringRef::npos, end = 0;  // of what is neither space nor comment
   for (size_t i = 0; i <= text.size() && !text.empty(); ++i) {
     if (i == text.size() || (text[i] == ',' && depth == 0)) {
-      operands.emplace_back(text.slice(start, i).trim());
-      start = i + 1;
-    } else {
+      operands.emplace_back(text.slice(std::exchange(start, StringRef::npos), end));
+    } else if (const size_t comment = comment_in(text.substr(i))) {
+      i += comment - 1;
+    } else if (!llvm::isSpace(text[i])) {
       depth += StringRef("{[(").contains(text[i]) - StringRef("}])").contains(text[i]);
+      start = std::min(start, i);
+      end = i + 1;
     }
   }
   return operands;
 }
-
-}  // namespace
 
 std::vector<Statement> statements_in(std::string_view assembly, bool is_ptx) {
   std::vector<Statement> statements;

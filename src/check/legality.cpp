@@ -5,7 +5,9 @@
 #include <llvm/IR/Operator.h>
 
 #include "catalog/nvvm/nvvm.h"
+#include "check/assembly.h"
 #include "check/report.h"
+#include "support/llvm_ir.h"
 #include "support/text.h"
 
 namespace warpmat::check {
@@ -24,17 +26,7 @@ std::string text_of(const llvm::Type& type) {
 
 /// Whether the call has the constants by which an intrinsic stands for this row.
 bool picks(const Use& use, const catalog::IntrinsicUse& row) {
-  if (row.intrinsic == nullptr) return true;
-  unsigned position = 0;
-  for (const catalog::Argument& argument : row.intrinsic->arguments) {
-    if (argument.operand < 0) {
-      const auto* given = dyn_cast<llvm::ConstantInt>(use.call->getArgOperand(position));
-      if (given == nullptr || given->getZExtValue() != static_cast<uint64_t>(argument.constant))
-        return false;
-    }
-    position += argument.operand < 0 ? 1 : row.form->operands[argument.operand].ir_values;
-  }
-  return true;
+  return row.intrinsic == nullptr || row.is_picked_by(constants_of(*use.call));
 }
 
 /// AMD's intrinsics are overloaded, and each chip and wave size has one choice of types.
@@ -63,7 +55,7 @@ Fault type_fault(const Use& use, const catalog::IntrinsicUse& row, const Target&
 /// Assembly lists a fragment's registers in braces.
 Fault count_fault(const Form& form, const Written& given) {
   const catalog::Operand& operand = *given.operand;
-  const auto count = std::ranges::count(given.text, ',') + 1;
+  const auto count = std::ssize(operands_in(given.text.substr(!given.text.empty())));
   if (operand.kind != OperandKind::fragment || !given.text.starts_with('{') ||
       count == operand.ptx_registers()) {
     return std::nullopt;
@@ -233,6 +225,7 @@ std::optional<Diagnostic> why_illegal(const Use& use, const Target& target) {
   // A module that asks which chip it is on has code for others, which the back end drops.
   const llvm::Module& module = *use.call->getModule();
   if (module.getFunction("__nvvm_reflect") != nullptr ||
+      module.getFunction("__nvvm_reflect_ocl") != nullptr ||
       module.getFunction("llvm.nvvm.reflect") != nullptr) {
     return std::nullopt;
   }

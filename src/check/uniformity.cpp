@@ -86,6 +86,46 @@ const llvm::Function* defined_callee(const llvm::CallBase& call) {
   return callee != nullptr && !callee->isDeclaration() ? callee : nullptr;
 }
 
+/// For each function that a kernel calls, that kernel, since it says how large a block is. One
+/// that does not declare a size goes first.
+llvm::DenseMap<const llvm::Function*, const llvm::Function*> kernels_behind(
+    const llvm::Module& module, const Target& target) {
+  llvm::DenseMap<const llvm::Function*, const llvm::Function*> kernels;
+  const auto is_called = [](const llvm::Function& one) {
+    return !one.isDeclaration() && !one.use_empty();
+  };
+  if (llvm::none_of(module, is_called)) return kernels;
+  for (const bool has_size : {false, true}) {
+    for (const llvm::Function& kernel : module) {
+      if (!kernel.hasKernelCallingConv() || Threads(kernel, target).size.has_value() != has_size)
+        continue;
+      for (std::vector work{&kernel}; !work.empty();) {
+        const llvm::Function* caller = work.back();
+        work.pop_back();
+        for (const Instruction& instruction : llvm::instructions(caller)) {
+          const auto* call = dyn_cast<llvm::CallBase>(&instruction);
+          const llvm::Function* callee = call != nullptr ? defined_callee(*call) : nullptr;
+          if (callee != nullptr && kernels.try_emplace(callee, &kernel).second)
+            work.push_back(callee);
+        }
+      }
+    }
+  }
+  return kernels;
+}
+
+/// Whether a value may be negative by the look of it. Indices and sizes are taken not to be.
+bool is_difference(const Value* value, int depth = 6) {
+  if (const auto* number = dyn_cast<llvm::ConstantInt>(value)) return number->isNegative();
+  const auto* instruction = dyn_cast<Instruction>(value);
+  if (instruction == nullptr || depth == 0) return false;
+  if (instruction->getOpcode() == Instruction::Sub) return true;
+  return one_of(instruction->getOpcode(), Instruction::Add, Instruction::Mul, Instruction::Xor,
+                Instruction::Or, Instruction::Shl, Instruction::SExt, Instruction::Trunc) &&
+         llvm::any_of(instruction->operand_values(),
+                      [&](const Value* operand) { return is_difference(operand, depth - 1); });
+}
+
 }  // namespace
 
 Uniformity::Uniformity(const llvm::Module& module, llvm::ArrayRef<Use> uses, const Target& target) {
@@ -93,9 +133,11 @@ Uniformity::Uniformity(const llvm::Module& module, llvm::ArrayRef<Use> uses, con
     const bool is_source = !use.rows.empty() && use.rows.front().form->is_divergence_source();
     if (is_source && !use.call->getType()->isVoidTy()) raise(use.call, {every_bit});
   }
+  const auto kernels = kernels_behind(module, target);
   for (const llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
-    contexts_.emplace(&function, Context{Flow(function), Threads(function, target)});
+    const Threads threads(*kernels.lookup_or(&function, &function), target);
+    contexts_.emplace(&function, Context{Flow(function), threads});
     for (const Instruction& instruction : llvm::instructions(function)) {
       if (isa<llvm::CallBase, llvm::AllocaInst, llvm::LoadInst>(instruction) ||
           instruction.isAtomic()) {
@@ -253,10 +295,11 @@ uint64_t Uniformity::bits_of(const Instruction& instruction, uint64_t in_operand
                                                                               : and_higher(bits);
     case Instruction::Mul:
       return std::has_single_bit(number.value_or(0)) ? bits * *number : and_higher(bits);
-    case Instruction::UDiv:
-    case Instruction::SDiv: return divides_warps(last) ? 0 : every_bit;
-    case Instruction::URem:
-    case Instruction::SRem: return divides_warps(last) ? bits : every_bit;
+    case Instruction::UDiv: return divides_warps(last) ? 0 : every_bit;
+    case Instruction::URem: return divides_warps(last) ? bits : every_bit;
+    // These round towards zero, so below it their steps lie within warps.
+    case Instruction::SDiv: return divides_warps(last) && !is_difference(first) ? 0 : every_bit;
+    case Instruction::SRem: return divides_warps(last) && !is_difference(first) ? bits : every_bit;
     case Instruction::ICmp: break;
     default: return every_bit;
   }

@@ -98,15 +98,10 @@ std::vector<Argument> Use::arguments(const catalog::IntrinsicUse& row) const {
   const catalog::Form& form = *row.form;
   std::vector<Argument> found;
   if (row.intrinsic != nullptr) {
-    unsigned position = 0;
-    for (const catalog::Argument& argument : row.intrinsic->arguments) {
-      const catalog::Operand* operand =
-          argument.operand < 0 ? nullptr : &form.operands[argument.operand];
-      if (operand != nullptr && position < call->arg_size()) {
-        found.push_back({operand, call->getArgOperand(position)});
-      }
-      position += operand != nullptr ? operand->ir_values : 1;
-    }
+    row.for_arguments([&](const catalog::Argument& argument, unsigned position) {
+      if (argument.operand >= 0 && position < call->arg_size())
+        found.push_back({&form.operands[argument.operand], call->getArgOperand(position)});
+    });
     return found;
   }
   for (const auto [operand, text] : texts(form)) {

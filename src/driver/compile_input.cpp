@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/StringExtras.h>
+
 #include "amdgpu/amdgpu.h"
 #include "catalog/query.h"
 #include "check/check.h"
@@ -57,6 +59,14 @@ Target target_of(const CompileOptions& options) {
 
 }  // namespace
 
+bool is_ptx(const Source& source) {
+  const std::string name = lower_case(source.name);
+  if (name.ends_with(".ptx")) return true;
+  if (name.ends_with(".mlir") || name.ends_with(".ll") || name.ends_with(".bc")) return false;
+  return llvm::any_of(llvm::split(source.contents, '\n'),
+                      [](llvm::StringRef line) { return line.ltrim().starts_with(".version"); });
+}
+
 bool is_mlir(const Source& source) {
   const std::string name = lower_case(source.name);
   if (name.ends_with(".mlir")) return true;
@@ -81,8 +91,7 @@ tile::Options Input::lowering_options(const CompileOptions& options) {
 
 Input::Input(const Source& source, const CompileOptions& options, Lines lines)
     : target(target_of(options)) {
-  if (lower_case(source.name).ends_with(".ptx"))
-    refuse("{} is PTX already; give .mlir, .ll or .bc", source.name);
+  if (is_ptx(source)) refuse("{} is PTX already; give .mlir, .ll or .bc", source.name);
   if (is_mlir(source)) {
     tile::Options lowering = lowering_options(options);
     lowering.mark_accesses = true;

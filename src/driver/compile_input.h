@@ -11,6 +11,7 @@
 
 namespace warpmat::driver {
 
+bool is_ptx(const Source& source);
 bool is_mlir(const Source& source);
 
 /// Whether the IR that is made of MLIR says from which lines it comes. That takes time.

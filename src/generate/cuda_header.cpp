@@ -81,7 +81,7 @@ std::string wrapper(const Form& form, const Syntax& syntax) {
 }  // namespace
 
 std::string cuda_header(Forms forms) {
-  HeaderWriter header;
+  HeaderWriter header("cuda");
   std::string instructions;
   for (const Form* form : forms) {
     if (form->vendor() != Vendor::nvidia || form->availability->last != newest_ptx) continue;
@@ -96,7 +96,7 @@ std::string cuda_header(Forms forms) {
     for (const Syntax& syntax : form->syntaxes) members += wrapper(*form, syntax);
     instructions += HeaderWriter::instruction(*form, members);
   }
-  return header.finish("cuda", preamble, instructions);
+  return header.finish(preamble, instructions);
 }
 
 }  // namespace warpmat::generate

@@ -44,14 +44,14 @@ std::string number(const Digits& digits) {
   return sum(terms);
 }
 
-std::string layout_struct(const Layout& layout, size_t index) {
-  if (!layout.specified) return formatted("struct Layout{} {{}};  // unspecified\n", index);
+/// What follows the name in its struct.
+std::string layout_struct(const Layout& layout) {
+  if (!layout.specified) return "{};  // unspecified\n";
   std::string text = formatted(
-      "struct Layout{} {{\n  static constexpr int lanes = {}, slots = {}, slot_bits = {}, "
+      "{{\n  static constexpr int lanes = {}, slots = {}, slot_bits = {}, "
       "first_bit = {}, "
       "cols_per_slot = {};\n",
-      index, layout.lanes(), layout.slots(), layout.slot_bits, layout.first_bit,
-      layout.cols_per_slot);
+      layout.lanes(), layout.slots(), layout.slot_bits, layout.first_bit, layout.cols_per_slot);
   for (const Dim dim : {Dim::row, Dim::col, Dim::block, Dim::selector}) {
     text += formatted("  WARPMAT_LAYOUT int {}(WARPMAT_PLACE) {{ return {}; }}\n", word_for(dim),
                       position(layout, dim));
@@ -61,13 +61,6 @@ std::string layout_struct(const Layout& layout, size_t index) {
                     "  WARPMAT_LAYOUT int lane_of(WARPMAT_ELEMENT) {{ return {}; }}\n"
                     "  WARPMAT_LAYOUT int slot_of(WARPMAT_ELEMENT) {{ return {}; }}\n}};\n",
                     position(layout, Dim::unused), number(layout.lane), number(layout.slot));
-}
-
-template <class T>
-size_t index_in(std::vector<T>& known, const T& item) {
-  const size_t index = std::ranges::find(known, item) - known.begin();
-  if (index == known.size()) known.push_back(item);
-  return index;
 }
 
 constexpr std::string_view macros = R"(
@@ -81,16 +74,19 @@ constexpr std::string_view macros = R"(
 
 }  // namespace
 
-std::string HeaderWriter::layout_type(const Layout& layout) {
-  return formatted("Layout{}", index_in(layouts_, layout));
+std::string HeaderWriter::define(std::string_view stem, const std::string& definition) {
+  const std::string name = formatted("{}_{:016x}", stem, std::hash<std::string>()(definition));
+  if (names_.insert(name).second)
+    details_ += once(name, formatted("struct {} {}", name, definition));
+  return name;
 }
 
 std::string HeaderWriter::fragment_type(const Operand& operand, const std::string& storage) {
   const std::string definition = formatted(
-      "{} {{\n  static constexpr int rows = {}, cols = {}, blocks = {};\n  {};  // {}\n}};\n",
-      layout_type(operand.layout), operand.rows, operand.cols, operand.blocks, storage,
-      operand.type);
-  return formatted("detail::Fragment{}", index_in(fragments_, definition));
+      ": {} {{\n  static constexpr int rows = {}, cols = {}, blocks = {};\n  {};  // {}\n}};\n",
+      define("Layout", layout_struct(operand.layout)), operand.rows, operand.cols, operand.blocks,
+      storage, operand.type);
+  return "detail::" + define("Fragment", definition);
 }
 
 std::string HeaderWriter::alias(const Operand& operand) {
@@ -131,17 +127,17 @@ std::string HeaderWriter::function(std::string_view name,
       fmt::join(parameters, ", "), checks, body);
 }
 
-std::string HeaderWriter::finish(std::string_view language, std::string_view preamble,
-                                 const std::string& instructions) const {
-  std::string text = formatted(
+std::string HeaderWriter::finish(std::string_view preamble, const std::string& instructions) const {
+  return formatted(
       "// Matrix instructions and their layouts, written by `warpmat generate {0}`. Needs C++17.\n"
-      "#pragma once\n{1}\nnamespace warpmat::{0} {{\n{2}\nnamespace detail {{\n",
-      language, macros, preamble);
-  for (size_t i = 0; i < layouts_.size(); ++i) text += layout_struct(layouts_[i], i);
-  for (size_t i = 0; i < fragments_.size(); ++i)
-    text += formatted("struct Fragment{} : {}", i, fragments_[i]);
-  return formatted("{}}}  // namespace detail\n{}\n}}  // namespace warpmat::{}\n", text,
-                   instructions, language);
+      "#pragma once\n{1}\nnamespace warpmat::{0} {{\n{2}\nnamespace detail {{\n{3}"
+      "}}  // namespace detail\n{4}\n}}  // namespace warpmat::{0}\n",
+      language_, macros, once("common", preamble), details_, instructions);
+}
+
+std::string HeaderWriter::once(std::string_view name, std::string_view text) const {
+  return formatted("#ifndef WARPMAT_{0}_{1}\n#define WARPMAT_{0}_{1}\n{2}#endif\n", language_, name,
+                   text);
 }
 
 }  // namespace warpmat::generate

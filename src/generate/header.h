@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,8 @@ namespace warpmat::generate {
 /// functions, and a struct for each instruction.
 class HeaderWriter {
  public:
+  explicit HeaderWriter(std::string_view language) : language_(language) {}
+
   /// The C++ type of a fragment whose registers are a member `storage`, as in "float reg[4]".
   std::string fragment_type(const catalog::Operand& operand, const std::string& storage);
 
@@ -26,14 +29,16 @@ class HeaderWriter {
                               const std::vector<std::string>& parameters, const std::string& body);
 
   /// The whole file, in the namespace `warpmat::<language>`.
-  std::string finish(std::string_view language, std::string_view preamble,
-                     const std::string& instructions) const;
+  std::string finish(std::string_view preamble, const std::string& instructions) const;
 
  private:
-  std::string layout_type(const catalog::Layout& layout);
+  /// Adds a struct that is named by its text, so that headers which are included together share it.
+  std::string define(std::string_view stem, const std::string& definition);
+  std::string once(std::string_view name, std::string_view text) const;
 
-  std::vector<catalog::Layout> layouts_;
-  std::vector<std::string> fragments_;
+  std::string_view language_;
+  std::set<std::string> names_;
+  std::string details_;
 };
 
 }  // namespace warpmat::generate

@@ -99,7 +99,7 @@ std::string wrapper(const Form& form, const Intrinsic& intrinsic, Generation gen
 }  // namespace
 
 std::string hip_header(Forms forms) {
-  HeaderWriter header;
+  HeaderWriter header("hip");
   std::map<std::string, std::string> namespaces;  // a mnemonic means something else in each
   for (const Form* form : forms) {
     if (form->vendor() != Vendor::amd) continue;
@@ -122,7 +122,7 @@ std::string hip_header(Forms forms) {
           HeaderWriter::instruction(*form, aliases + wrappers);
     }
   }
-  return header.finish("hip", preamble, joined(namespaces, "", [](const auto& entry) {
+  return header.finish(preamble, joined(namespaces, "", [](const auto& entry) {
                          return formatted("\nnamespace {0} {{\n{1}\n}}  // namespace {0}\n",
                                           entry.first, entry.second);
                        }));

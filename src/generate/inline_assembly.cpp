@@ -9,6 +9,11 @@ namespace {
 
 using namespace catalog;
 
+/// Whether its address is bound as 32 bits of shared memory, the only space that it can reach.
+bool takes_shared_address(const Form& form) {
+  return form.memory.spaces == Few<Space, 2>{Space::shared};
+}
+
 char constraint_letter(const Form& form, const Operand& operand) {
   switch (operand.kind) {
     case OperandKind::immediate: return 'n';
@@ -35,10 +40,6 @@ std::string_view llvm_type(char letter) {
 }
 
 }  // namespace
-
-bool takes_shared_address(const Form& form) {
-  return form.memory.spaces == Few<Space, 2>{Space::shared};
-}
 
 InlineAssembly inline_assembly(const Form& form, const Syntax& syntax, char sigil) {
   InlineAssembly result;

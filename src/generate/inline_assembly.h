@@ -23,9 +23,6 @@ struct InlineAssembly {
 InlineAssembly inline_assembly(const catalog::Form& form, const catalog::Syntax& syntax,
                                char sigil);
 
-/// Whether its address is bound as 32 bits of shared memory, the only space that it can reach.
-bool takes_shared_address(const catalog::Form& form);
-
 /// A call of that assembly in LLVM IR, whose arguments are named after the operands.
 std::string llvm_call(const catalog::Form& form, const catalog::Syntax& syntax);
 

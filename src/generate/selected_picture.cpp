@@ -87,7 +87,15 @@ Picture picture_of(const LayoutQuery& query) {
     refuse("--swizzle and --transposed are for a matrix in shared memory, which {} is not",
            operand.name);
   }
-  return picture_of(form, operand, view_of(form, query));
+  View view = view_of(form, query);
+  if (form.meaning == Meaning::async_matmul && operand.kind == OperandKind::descriptor) {
+    const std::string flag = formatted("trans_{}", operand.name[0]);
+    if (const auto set = query.settings.find(flag); set != query.settings.end())
+      view.transposed |= set->second != 0;
+    if (view.transposed && form.find(flag) == nullptr) refuse("{} cannot transpose", form.name);
+    if (query.swizzle == "128x32") refuse("{} has no swizzle 128x32", form.name);
+  }
+  return picture_of(form, operand, view);
 }
 
 std::string drawn(const Picture& picture, std::string_view format) {

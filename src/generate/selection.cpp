@@ -28,13 +28,33 @@ std::vector<Enum> up_to(Enum last) {
   return values;
 }
 
-std::vector<Elem> parse_types(std::string_view text) {
-  constexpr std::pair<std::string_view, Elem> other_names[] = {
-      {"i4", Elem::s4},    {"i8", Elem::s8},    {"i32", Elem::s32},   {"fp16", Elem::f16},
-      {"fp32", Elem::f32}, {"fp64", Elem::f64}, {"xf32", Elem::tf32}, {"fp8", Elem::e4m3},
-      {"bf8", Elem::e5m2}, {"fp6", Elem::e2m3}, {"bf6", Elem::e3m2},  {"fp4", Elem::e2m1}};
+std::optional<Target> target_of(const Query& query) {
+  if (!one_of(query.wave, 0, 32, 64)) refuse("--wave is 32 or 64, not {}", query.wave);
+  if (query.target.empty() && !query.ptx.empty()) refuse("--ptx needs a target; name one with -t");
+  if (query.target.empty()) return std::nullopt;
+  return parse_target(query.target, query.ptx, static_cast<int>(query.wave));
+}
+
+std::vector<Elem> parse_types(const Query& query) {
+  const std::optional<Target> target = target_of(query);
+  // What AMD's mnemonics call fp8 and bf8 depends on the generation.
+  const bool is_fnuz = target ? info(target->chip).generation == Generation::cdna3
+                              : lower_case(query.generation) == name_of(Generation::cdna3);
+  const std::pair<std::string_view, Elem> other_names[] = {
+      {"i4", Elem::s4},
+      {"i8", Elem::s8},
+      {"i32", Elem::s32},
+      {"fp16", Elem::f16},
+      {"fp32", Elem::f32},
+      {"fp64", Elem::f64},
+      {"xf32", Elem::tf32},
+      {"fp8", is_fnuz ? Elem::e4m3fnuz : Elem::e4m3},
+      {"bf8", is_fnuz ? Elem::e5m2fnuz : Elem::e5m2},
+      {"fp6", Elem::e2m3},
+      {"bf6", Elem::e3m2},
+      {"fp4", Elem::e2m1}};
   std::vector<Elem> types;
-  for (const std::string_view name : split(text, ',')) {
+  for (const std::string_view name : split(query.type, ',')) {
     const auto* other =
         std::ranges::find(other_names, lower_case(name), [](auto& one) { return one.first; });
     types.push_back(other != std::end(other_names) ? other->second
@@ -67,13 +87,6 @@ Shape parse_shape(const std::string& written) {
     at = end;
   }
   return shape;
-}
-
-std::optional<Target> target_of(const Query& query) {
-  if (!one_of(query.wave, 0, 32, 64)) refuse("--wave is 32 or 64, not {}", query.wave);
-  if (query.target.empty() && !query.ptx.empty()) refuse("--ptx needs a target; name one with -t");
-  if (query.target.empty()) return std::nullopt;
-  return parse_target(query.target, query.ptx, static_cast<int>(query.wave));
 }
 
 /// Those of `forms` that are for the wave size, unless that is 0.
@@ -113,7 +126,7 @@ Filter filter_of(const Query& query) {
     wanted.generation = named("generation", query.generation, up_to(Generation::gfx125x));
   }
   if (!query.family.empty()) wanted.family = named("family", query.family, family_names());
-  const std::vector<Elem> types = parse_types(query.type);
+  const std::vector<Elem> types = parse_types(query);
   if (types.size() == 1) wanted.type = types[0];
   if (types.size() == 3) wanted.product = ProductTypes{types[0], types[1], types[2]};
   if (types.size() == 2 || types.size() > 3)
@@ -135,11 +148,11 @@ std::vector<const Form*> forms_named(const std::string& name, const Query& query
   std::vector<const Form*> kept = in_wave(all, query.wave);
   if (kept.empty()) fail({}, "{} does not run in waves of {}", all.front()->name, query.wave);
 
-  const std::vector<Elem> types = parse_types(query.type);
+  const std::vector<Elem> types = parse_types(query);
   if (types.empty()) return kept;
   std::erase_if(kept, [&](const Form* form) {
-    return form->find("b") == nullptr || !holds(*form->find("a"), types.front()) ||
-           !holds(*form->find("b"), types.size() > 1 ? types[1] : types[0]);
+    return !is_product(*form) || !holds(form->matrix("a"), types.front()) ||
+           !holds(form->matrix("b"), types.size() > 1 ? types[1] : types[0]);
   });
   if (kept.empty())
     fail({}, "{} has no variant whose A and B are {}", all.front()->name, query.type);

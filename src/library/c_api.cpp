@@ -118,7 +118,7 @@ warpmat_result* result_of(const auto& job) noexcept {
   try {
     Result<warpmat_result> result = attempt(job);
     if (result) return new warpmat_result(std::move(*result));
-    return new warpmat_result{.status = result.error().blame == Diagnostic::Blame::request ? 2 : 1,
+    return new warpmat_result{.status = status_of(result.error()),
                               .messages = result.error().text()};
   } catch (const std::bad_alloc&) {
     return nullptr;
@@ -206,16 +206,19 @@ warpmat_result* warpmat_run(const char* name, const void* source, size_t size,
 warpmat_result* warpmat_matmul_source(const char* const* options) {
   return result_of([&] {
     Matmul matmul;
-    std::string batch = "1";
+    std::string m = "?", n = "?", k = "?", batch = "1";
     Options given(options);
-    given.take("m", matmul.m).take("n", matmul.n).take("k", matmul.k).take("batch", batch);
+    given.take("m", m).take("n", n).take("k", k).take("batch", batch);
     given.take("type", matmul.type).take("result-type", matmul.result_type);
     given.take("transpose-a", matmul.transpose_a).take("transpose-b", matmul.transpose_b);
     given.take("scale", matmul.scale)
         .take("bias", matmul.bias)
         .take("accumulate", matmul.accumulate);
     given.take("activation", matmul.activation).finish();
-    matmul.batch = batch == "?" ? Parameter::dynamic : runner::whole_number(batch, "batch");
+    matmul.m = runner::product_size(m, "m");
+    matmul.n = runner::product_size(n, "n");
+    matmul.k = runner::product_size(k, "k");
+    matmul.batch = runner::product_size(batch, "batch");
     return warpmat_result{.output = value_of(source_of(matmul)).contents};
   });
 }

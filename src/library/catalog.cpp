@@ -4,6 +4,7 @@
 
 #include "generate/generate.h"
 #include "generate/selection.h"
+#include "generate/words.h"
 #include "support/error.h"
 
 namespace warpmat {
@@ -19,9 +20,8 @@ Instruction instruction_of(const catalog::Form* form) {
                   k,
                   blocks,
                   form->lanes};
-  for (const Chip chip : all_chips) {
-    if (form->availability->has(chip)) row.targets.emplace_back(name_of(chip));
-  }
+  for (const Chip chip : generate::chips_of(*form->availability))
+    row.targets.emplace_back(name_of(chip));
   for (const catalog::Intrinsic& intrinsic : form->intrinsics)
     row.intrinsics.emplace_back(intrinsic.name);
   return row;

@@ -23,7 +23,7 @@ std::string_view scope_of(Translator& t, SyncScope::ID id) {
 std::string begin_access(Translator& t, AtomicOrdering ordering, SyncScope::ID id, Space space,
                          std::string_view after_fence) {
   std::string_view scope = scope_of(t, id);
-  // No other thread can take part in an access to shared memory.
+  // No thread outside the block, or its cluster, can reach shared memory.
   if (one_of(space, Space::shared, Space::cluster) && scope != ".cta")
     scope = t.unit.sm >= 90 ? ".cluster" : ".cta";
   switch (ordering) {

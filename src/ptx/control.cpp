@@ -130,7 +130,8 @@ class Walk {
     for (const PHINode& phi : to->phis()) add_moves(phi, moves);
     erase_if(moves, [](const Move& move) { return move.from.is_undefined(); });
     for (Move& move : moves) {
-      if (!move.from.is_constant()) move.from = t_.code.plain(move.from);
+      if (!move.from.is_constant() || move.from.space != Space::generic)
+        move.from = t_.code.plain(move.from);
     }
     return moves;
   }

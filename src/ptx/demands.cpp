@@ -4,6 +4,7 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstrTypes.h>
 
+#include "ptx/globals.h"
 #include "ptx/signature.h"
 #include "target/launch.h"
 
@@ -19,15 +20,19 @@ template <class... Args>
 }
 
 void check_shared_memory(const Unit& unit, const Function& kernel,
-                         ArrayRef<const GlobalValue*> reached) {
-  uint64_t bytes = 0;
-  for (const GlobalValue* global : reached) {
-    if (isa<GlobalVariable>(global) && !global->isDeclarationForLinker())
-      bytes = SaturatingAdd<uint64_t>(bytes, unit.layout.getTypeAllocSize(global->getValueType()));
-  }
+                         const SetVector<const GlobalValue*>& reached) {
   const Chip chip = unit.target.chip;
   const uint64_t most = info(chip).features == Features::specific ? most_shared_bytes(chip)
                                                                   : most_static_shared_bytes;
+  SmallVector<const GlobalVariable*> variables;
+  for (const GlobalValue* global : reached) {
+    if (isa<GlobalVariable>(global) && !global->isDeclarationForLinker())
+      variables.push_back(cast<GlobalVariable>(global));
+  }
+  sort(variables,
+       [&](auto* one, auto* other) { return unit.places.lookup(one) < unit.places.lookup(other); });
+  uint64_t bytes = 0;
+  for (const GlobalVariable* variable : variables) bytes = end_of(unit, *variable, bytes);
   if (bytes <= most) return;
   fail_at(kernel, nullptr,
           {.message = formatted("the kernel's variables take {} bytes of shared memory, and {} has "
@@ -61,7 +66,7 @@ void check_demands(const Unit& unit, const Function& kernel) {
     all.raised_to.raise(own.raised_to);
     for (const int group : {0, 1}) all.by_group[group].raise(own.by_group[group]);
   }
-  check_shared_memory(unit, kernel, reached.getArrayRef());
+  check_shared_memory(unit, kernel, reached);
 
   const std::string name = kernel.getName().str();
   if (all.by_group[0].count > 0 && all.by_group[1].count > 0) {

@@ -27,24 +27,6 @@ bool forbids_unrolling(const Instruction& latch) {
 
 }  // namespace
 
-Blocks live_successors(const Instruction& terminator) {
-  if (const auto* branch = dyn_cast<BranchInst>(&terminator); branch && branch->isConditional()) {
-    if (const auto* known = dyn_cast<ConstantInt>(branch->getCondition())) {
-      return {branch->getSuccessor(known->isZero() ? 1 : 0)};
-    }
-  } else if (const auto* table = dyn_cast<SwitchInst>(&terminator)) {
-    if (const auto* known = dyn_cast<ConstantInt>(table->getCondition())) {
-      return {table->findCaseValue(known)->getCaseSuccessor()};
-    }
-  } else if (const auto* invoke = dyn_cast<InvokeInst>(&terminator)) {
-    return {invoke->getNormalDest()};
-  }
-  Blocks all(successors(&terminator));
-  SmallPtrSet<const BasicBlock*, 4> seen;
-  erase_if(all, [&](const BasicBlock* to) { return !seen.insert(to).second; });
-  return all;
-}
-
 Flow::Flow(const Function& function) : indices_(function.getMaxBlockNumber()) {
   order(function);
   for (uint32_t from = 0; from < blocks.size(); ++from) {

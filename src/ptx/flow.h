@@ -6,13 +6,9 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/IR/Function.h>
 
+#include "support/llvm_ir.h"
+
 namespace warpmat::ptx {
-
-using Blocks = llvm::SmallVector<const llvm::BasicBlock*, 4>;
-
-/// Where a terminator can go, each block once. Code behind a constant condition may be illegal on
-/// the target, and nothing unwinds.
-Blocks live_successors(const llvm::Instruction& terminator);
 
 /// The blocks that can be reached, in reverse postorder, so that a value comes before its uses.
 class Flow {

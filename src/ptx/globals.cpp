@@ -233,24 +233,32 @@ bool is_for_the_compiler(const GlobalVariable& variable) {
          variable.getSection() == "llvm.metadata";
 }
 
-void check_constant_memory(const Unit& unit) {
+/// Gives the bytes of const memory that are taken once the variable follows `bytes` of them.
+uint64_t claim_constant_memory(const Unit& unit, const GlobalVariable& variable,
+                               const Initialiser& initialiser, uint64_t bytes) {
   constexpr uint64_t most_bytes = 65536;
-  uint64_t bytes = 0;
-  for (const GlobalVariable& variable : unit.module.globals()) {
-    if (space_of(variable) != Space::constant || variable.isDeclarationForLinker() ||
-        (variable.hasLocalLinkage() && !unit.is_referred_to(variable)))
-      continue;
-    bytes += unit.layout.getTypeAllocSize(variable.getValueType());
-    if (bytes > most_bytes)
-      fail_at(unit, variable, "it ends at byte {} of const memory, which has {}", bytes,
-              most_bytes);
-  }
+  if (space_of(variable) != Space::constant || variable.isDeclarationForLinker() ||
+      (variable.hasLocalLinkage() && !unit.is_referred_to(variable)))
+    return bytes;
+  const bool is_in_words =
+      initialiser.fits_words(unit.layout.getTypeAllocSize(variable.getValueType()));
+  bytes = end_of(unit, variable, alignTo(bytes, is_in_words ? 8 : 1));
+  if (bytes > most_bytes)
+    fail_at(unit, variable, "it ends at byte {} of const memory, which has {}", bytes, most_bytes);
+  return bytes;
 }
 
 }  // namespace
 
+uint64_t end_of(const Unit& unit, const GlobalVariable& variable, uint64_t taken) {
+  Type* type = variable.getValueType();
+  const Align alignment = variable.getAlign().value_or(unit.layout.getPrefTypeAlign(type));
+  return SaturatingAdd<uint64_t>(std::max(taken, alignTo(taken, alignment)),
+                                 unit.layout.getTypeAllocSize(type));
+}
+
 std::string define_variables(Unit& unit) {
-  check_constant_memory(unit);
+  uint64_t constant_bytes = 0;
   const Annotations annotations = annotations_of(unit.module);
   std::string text;
   DenseMap<const GlobalVariable*, bool> is_written;
@@ -270,6 +278,7 @@ std::string define_variables(Unit& unit) {
     for (visit(root); !waiting.empty();) {
       auto& [variable, initialiser] = waiting.back();
       if (initialiser.needs.empty()) {
+        constant_bytes = claim_constant_memory(unit, *variable, initialiser, constant_bytes);
         text += definition(unit, *variable, initialiser, annotations.lookup(variable));
         is_written[variable] = true;
         waiting.pop_back();

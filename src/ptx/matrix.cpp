@@ -1,5 +1,6 @@
 // The matrix intrinsics. All that is known of them comes from their rows in the catalogue.
 #include "ptx/instructions.h"
+#include "support/llvm_ir.h"
 
 namespace warpmat::ptx {
 namespace {
@@ -9,28 +10,11 @@ using catalog::Form;
 using catalog::IntrinsicUse;
 using catalog::OperandKind;
 
-unsigned values_in(const Form& form, const catalog::Argument& argument) {
-  return argument.operand < 0 ? 1 : form.operands[argument.operand].ir_values;
-}
-
-/// Whether the call has the constants that pick this row.
-bool picks(const CallBase& call, const IntrinsicUse& row) {
-  unsigned position = 0;
-  for (const catalog::Argument& argument : row.intrinsic->arguments) {
-    if (argument.operand < 0) {
-      const auto* given = dyn_cast<ConstantInt>(call.getArgOperand(position));
-      if (given == nullptr || !given->equalsInt(argument.constant)) return false;
-    }
-    position += values_in(*row.form, argument);
-  }
-  return true;
-}
-
 const IntrinsicUse& choose_row(Translator& t, const CallBase& call,
                                std::span<const IntrinsicUse> rows) {
   const IntrinsicUse* chosen = nullptr;
   for (const IntrinsicUse& row : rows) {
-    if (!picks(call, row)) continue;
+    if (!row.is_picked_by(constants_of(call))) continue;
     chosen = &row;
     if (row.form->runs_on(t.unit.target)) break;
   }
@@ -55,11 +39,10 @@ class MatrixCall {
         bound_(form_.operands.size()) {}
 
   Parts translate() {
-    unsigned position = 0;
-    for (const catalog::Argument& argument : intrinsic_.arguments) {
-      if (argument.operand >= 0) bind(form_.operands[argument.operand], position);
-      position += values_in(form_, argument);
-    }
+    IntrinsicUse{&form_, &intrinsic_}.for_arguments(
+        [&](const catalog::Argument& argument, unsigned position) {
+          if (argument.operand >= 0) bind(form_.operands[argument.operand], position);
+        });
     const Parts result = t_.fresh_words(call_.getType());
     if (!result.empty()) {
       Operands& registers = bound(*form_.result());

@@ -44,10 +44,10 @@ std::string parameter_name(Unit& unit, const llvm::Function& function, size_t in
 std::string heading(Unit& unit, const llvm::Function& function, const llvm::GlobalValue& name,
                     bool is_definition);
 
-/// ".visible " and the like.
 /// For a thread of a kernel, if its attributes set a limit.
 std::optional<int> most_registers(const Unit& unit, const llvm::Function& kernel);
 
+/// ".visible " and the like.
 std::string_view linkage_of(const llvm::GlobalValue& global);
 
 }  // namespace warpmat::ptx

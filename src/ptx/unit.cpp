@@ -1,10 +1,10 @@
 #include "ptx/unit.h"
 
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/Support/Path.h>
 
 #include "ptx/code.h"
+#include "support/llvm_ir.h"
 
 namespace warpmat::ptx {
 namespace {
@@ -30,15 +30,6 @@ bool is_about_matrices(StringRef name) {
                 [&](StringRef stem) { return name.contains(stem); });
 }
 
-template <class Printable>
-std::string shortened(const Printable& printable) {
-  constexpr size_t longest = 300;
-  std::string text;
-  raw_string_ostream(text) << printable;
-  const StringRef line = StringRef(text).trim();
-  return line.size() <= longest ? line.str() : line.take_front(longest).str() + " ...";
-}
-
 }  // namespace
 
 Unit::Unit(const Module& source, const Options& chosen)
@@ -48,7 +39,10 @@ Unit::Unit(const Module& source, const Options& chosen)
       target(chosen.target),
       sm(info(target.chip).sm),
       shapes(layout),
-      lowest_(info(target.chip).first_ptx) {}
+      lowest_(info(target.chip).first_ptx) {
+  for (const GlobalVariable& variable : module.globals())
+    places.try_emplace(&variable, places.size());
+}
 
 bool Unit::use(const Availability& feature) {
   if (!feature.allows(target)) return false;
@@ -191,12 +185,7 @@ std::string why_not_held(const Type& type) {
 }
 
 void fail_at(const Function& function, const Instruction* instruction, Diagnostic why) {
-  why.where = {function.getParent()->getModuleIdentifier()};
-  const DILocation* line = instruction != nullptr ? instruction->getDebugLoc().get() : nullptr;
-  if (line != nullptr && line->getLine() > 0) {
-    why.where = {line->getFilename().str(), static_cast<int>(line->getLine()),
-                 static_cast<int>(line->getColumn())};
-  }
+  why.where = place_of(instruction).value_or(Location{function.getParent()->getModuleIdentifier()});
   const std::string at = instruction != nullptr ? ", at: " + name_of(*instruction) : "";
   why.notes.push_back({.message = formatted("in function '{}'{}", function.getName().str(), at)});
   throw Error(std::move(why));

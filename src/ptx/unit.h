@@ -42,6 +42,8 @@ class Unit {
   /// The inline assembly whose instructions have been given their say in the PTX version.
   llvm::DenseSet<const llvm::Value*> seen_assembly;
 
+  /// The order of the module's variables.
+  llvm::DenseMap<const llvm::GlobalVariable*, size_t> places;
   /// Of each function that has been translated, and `asked` of the one that is under way.
   llvm::DenseMap<const llvm::GlobalValue*, Demands> demands;
   Demands asked;

@@ -43,12 +43,6 @@ std::optional<double> float_in(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
-uint64_t float_bits(double value, Elem type) {
-  if (type == Elem::f64) return std::bit_cast<uint64_t>(value);
-  if (bits(type) == 32) return sim::as_bits(static_cast<float>(value));
-  return sim::Format(type).encode(sim::narrowed_to_odd(value));
-}
-
 std::string shape_text(std::span<const long> shape) {
   std::vector<std::string> sizes;
   for (const long size : shape)
@@ -171,7 +165,7 @@ class Binder {
     if (!real)
       refuse("argument {} is '{}', which is neither a number nor a .npy file", index_, text);
     if (is_float(type))
-      return bytes_of(float_bits(text == "-0" ? -0.0 : *real, type), parameter.bytes);
+      return bytes_of(sim::float_bits(text == "-0" ? -0.0 : *real, type), parameter.bytes);
     if (!written && parameter.bytes > 16) {
       refuse("argument {} is {} bytes that are passed by value; give them in a .npy file", index_,
              parameter.bytes);
@@ -182,9 +176,9 @@ class Binder {
       if (!is_untyped || text.find_first_of(".eEnN") == std::string::npos) {
         refuse("argument {} is an integer of {} bits, which {} is not", index_, width, text);
       }
-      return bytes_of(float_bits(*real, width == 16   ? Elem::f16
-                                        : width == 32 ? Elem::f32
-                                                      : Elem::f64),
+      return bytes_of(sim::float_bits(*real, width == 16   ? Elem::f16
+                                             : width == 32 ? Elem::f32
+                                                           : Elem::f64),
                       parameter.bytes);
     }
     // Compilers declare signed parameters .u32, so either reading of the bits is allowed.
@@ -203,6 +197,10 @@ class Binder {
     if (std::ranges::count(dtypes, array.dtype) == 0) {
       fail({array.name}, "argument {} has elements of {}, so the array must be of {}, not {}",
            index_, *type, dtype_name(dtypes[0]), dtype_name(array.dtype));
+    }
+    if (is_float(*type) && find_elem(array.format).value_or(*type) != *type) {
+      fail({array.name}, "argument {} has elements of {}, and the array has {}", index_, *type,
+           array.format);
     }
     const long element_bits =
         std::accumulate(memref.element_shape.begin(), memref.element_shape.end(),

@@ -104,7 +104,7 @@ Launch launch_kernel(const sim::Module& module, const Runnable& code,
   const sim::Function& kernel = choose_kernel(module, options.kernel);
   const auto written = std::ranges::find(code.kernels, kernel.name, &Kernel::name);
   Launch launch = shape_launch(kernel, code.target, options);
-  launch.is_cooperative = sim::uses_grid_barrier(module);
+  launch.is_cooperative = sim::uses_grid_barrier(module, kernel);
   bind_arguments(module, kernel, written == code.kernels.end() ? nullptr : &*written, arguments,
                  launch);
   return launch;

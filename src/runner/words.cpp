@@ -5,6 +5,7 @@
 
 #include "support/error.h"
 #include "support/files.h"
+#include "warpmat/compile.h"
 
 namespace warpmat::runner {
 
@@ -15,6 +16,13 @@ long whole_number(std::string_view text, std::string_view what) {
     refuse("{} takes whole numbers, not '{}'", what, text);
   }
   return value;
+}
+
+long product_size(std::string_view text, std::string_view what) {
+  if (text == "?") return Parameter::dynamic;
+  const long size = whole_number(text, what);
+  if (size < 0) refuse("{} cannot be negative", what);
+  return size;
 }
 
 std::vector<long> whole_numbers(std::string_view text, char separator, std::string_view what) {
@@ -53,7 +61,7 @@ std::variant<Array, TensorMap> ArgumentFiles::read_array(std::string_view word) 
     const std::string_view value = setting.substr(setting.find('=') + 1);
     if (setting.starts_with("box=")) {
       map.box = whole_numbers(value, 'x', "box=");
-    } else if (setting.starts_with("swizzle=")) {
+    } else if (setting == "swizzle" || setting.starts_with("swizzle=")) {
       map.swizzle = whole_number(value, "swizzle=");
     } else {
       map.settings += formatted(":{}", setting);

@@ -10,6 +10,8 @@ namespace warpmat::runner {
 
 /// `what` names the option, for a refusal.
 long whole_number(std::string_view text, std::string_view what);
+/// A whole number, or "?" for one that comes at run time.
+long product_size(std::string_view text, std::string_view what);
 std::vector<long> whole_numbers(std::string_view text, char separator, std::string_view what);
 
 /// Arguments, with the files that hold their arrays. A word is a number, `a.npy`, a tensor map

@@ -54,4 +54,9 @@ T value_of(Result<T> result) {
   return std::move(*result);
 }
 
+/// A program's exit status, and the C API's.
+inline int status_of(const Diagnostic& failure) {
+  return failure.blame == Diagnostic::Blame::request ? 2 : 1;
+}
+
 }  // namespace warpmat

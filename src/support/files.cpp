@@ -56,7 +56,8 @@ class Replacement {
  public:
   explicit Replacement(const OutputFile& file) : file_(file) {
     std::error_code no_such_folder;
-    target_ = fs::weakly_canonical(file.path, no_such_folder);  // a link keeps pointing at it
+    // A link keeps pointing at it.
+    target_ = fs::weakly_canonical(fs::absolute(file.path, no_such_folder), no_such_folder);
     if (target_.empty()) target_ = file.path;
     draft_ = target_.parent_path() / formatted(".warpmat-{:08x}", std::random_device()());
   }
@@ -73,6 +74,8 @@ class Replacement {
   void commit() const {
     if (rename(draft_.c_str(), target_.c_str()) != 0) fail_to("write", file_.path);
   }
+
+  const fs::path& target() const { return target_; }
 
  private:
   const OutputFile& file_;
@@ -112,12 +115,21 @@ Source read_source(const std::string& path) {
   return source;
 }
 
+void refuse_to_overwrite(const std::string& input, const std::string& output) {
+  std::error_code absent;
+  if (output != "-" && fs::is_regular_file(output, absent) && fs::equivalent(input, output, absent))
+    refuse("{} is an input file, which is never written", output);
+}
+
 void write_files(std::span<const OutputFile> files) {
   std::deque<Replacement> replacements;
   std::vector<const OutputFile*> streams;
   for (const OutputFile& file : files) {
     if (can_replace(file.path)) {
-      replacements.emplace_back(file).write();
+      const Replacement& added = replacements.emplace_back(file);
+      if (std::ranges::count(replacements, added.target(), &Replacement::target) > 1)
+        refuse("two outputs name the same file, {}", file.path);
+      added.write();
     } else {
       streams.push_back(&file);
     }

@@ -25,4 +25,6 @@ void write_files(std::span<const OutputFile> files);
 
 void write_file(const std::string& path, std::string_view contents);
 
+void refuse_to_overwrite(const std::string& input, const std::string& output);
+
 }  // namespace warpmat

@@ -184,3 +184,19 @@ def test_errors_give_the_cause_and_what_would_work(status, command, words):
 )
 def test_odd_names_are_plain_errors(typed):
     assert warpmat("show", typed, status=1).stderr.startswith("error: ")
+
+
+def test_fp8_is_the_chip_s_own():
+    assert "v_mfma_f32_16x16x32_fp8_fp8" in names("-t", "gfx942", "--type", "fp8")
+    assert "v_mfma_f32_16x16x32_bf8_bf8" in names("--generation", "cdna3", "--type", "bf8")
+
+
+def test_wgmma_is_shown_only_as_it_can_be():
+    name = "wgmma.mma_async.m64n16k16.f32.f16.f16"
+    assert warpmat("show", name, "--type", "f16,f16").stdout == warpmat("show", name).stdout
+    layout = "layout", name, "--operand", "b", "--format", "csv"
+    transposed = warpmat(*layout, "--set", "trans_b=1").stdout
+    assert transposed == warpmat(*layout, "--transposed").stdout != warpmat(*layout).stdout
+    assert "no swizzle" in warpmat(*layout, "--swizzle", "128x32", status=2).stderr
+    narrow = "layout", "wgmma.mma_async.m64n16k32.f32.e4m3.e4m3", "--operand", "b", "--transposed"
+    assert "cannot transpose" in warpmat(*narrow, status=2).stderr

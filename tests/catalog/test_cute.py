@@ -214,13 +214,13 @@ def test_ldmatrix_stmatrix_and_tensor_memory_transfers(tmp_path):
 def test_matrices_in_shared_memory(tmp_path):
     cases = [
         ("wgmma.mma_async.m64n256k16.f32.f16.f16", "half_t", 16),
-        ("wgmma.mma_async.m64n256k32.s32.s8.s8", "int8_t", 32),
+        ("tcgen05.mma.cta_group::1.kind::i8", "int8_t", 32),
         ("tcgen05.mma.cta_group::1.kind::tf32", "tfloat32_t", 8),
     ]
     swizzles = {"none": "INTER", "32": "SW32", "64": "SW64", "128": "SW128", "128x32": "SW128_32B"}
     checks = []
     for (name, element, k), (swizzle, atom), major in product(cases, swizzles.items(), ("K", "MN")):
-        if swizzle == "128x32" and major == "K":
+        if swizzle == "128x32" and (major == "K" or name.startswith("wgmma")):
             continue
         wide = k if swizzle in ("none", "128x32") or major == "MN" else k * int(swizzle) // 32
         order = "_2, _1" if major == "K" else "_1, _2"

@@ -267,3 +267,34 @@ def test_a_lane_reads_its_own_element_alone_unless_the_tile_is_padded(rows, expe
       memref.store %x, %C[%c1, %t] : {one.memory("c")}
     }}"""
     assert verdict(one.text(then), "sm_80", ".mlir") == expected
+
+
+def test_a_signed_division_of_a_difference_does_not_follow_warps():
+    assert (
+        verdict(
+            module(guarded("%d = sub i32 %x, 32; %w = sdiv i32 %d, 32; %c = icmp eq i32 %w, -1"))
+        )
+        != "clean"
+    )
+    assert (
+        verdict(module(guarded(GLOBAL + "; %w = sdiv i32 %id, 32; %c = icmp eq i32 %w, 1")))
+        == "clean"
+    )
+
+
+@pytest.mark.parametrize(("size", "is_error"), [("16,16", False), ("32,8", True)])
+def test_a_function_has_the_block_of_its_kernel(size, is_error):
+    body = guarded("%x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x(); %c = icmp ult i32 %x, 16")
+    callee = f"define internal void @f() {{\n{body}\nret void\n}}"
+    found = verdict(module("call void @f()", f'"nvvm.reqntid"="{size}"', callee))
+    assert (found == "error") == is_error
+
+
+def test_comments_and_dead_code_are_no_faults():
+    load = 'call {i32, i32} asm sideeffect "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {$0, /* a, b */ $1}, /* c, */ [$2];", "=r,=r,r"(i32 %n)'
+    assert verdict(module(load)) == "clean"
+    fence = guarded("", "call void @llvm.nvvm.wgmma.fence.sync.aligned()")
+    assert verdict(module(fence.replace("%c", "false")), "sm_80") == "clean"
+    compile_text(
+        module(fence.replace("%c", "true")), "sm_80", command="check", status=1, suffix=".ll"
+    )

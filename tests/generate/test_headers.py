@@ -210,3 +210,15 @@ def test_layout_functions_are_constant_and_go_both_ways(
         "-fsyntax-only",
         tmp_path / "use.hip",
     )
+
+
+def test_two_headers_go_together_and_share_their_types(tmp_path):
+    for kind in ["f16", "bf16"]:
+        options = "--family", "mma", "--type", f"{kind},{kind},f32"
+        warpmat("generate", "cuda", "-t", "sm_80", *options, "-o", tmp_path / f"{kind}.cuh")
+    one = next(wrappers((tmp_path / "bf16.cuh").read_text()))[1]
+    other = one.replace("bf16", "f16")
+    source = f"""#include "f16.cuh"\n#include "bf16.cuh"\nusing namespace warpmat::cuda;
+        static_assert(__is_same({one}::D, {other}::D));"""
+    flags = "-x", "cuda", "-nocudainc", "-nocudalib", "--cuda-device-only", "-fsyntax-only"
+    call("clang++-22", *flags, "--offload-arch=sm_80", "-", input=source, cwd=tmp_path)

@@ -9,6 +9,7 @@ import pytest
 from harness import ROOT, warpmat
 from matmul.products import TYPES, small
 from sim.running import fault, run
+from tile.kernels import run as run_tiles
 
 CHIPS = ["sm_80", "sm_90a", "sm_100a", "gfx942"]
 A, B, C = "memref<40x24xf16>", "memref<24x56xf16>", "memref<40x56xf32>"
@@ -317,4 +318,22 @@ def test_an_epilogue_past_the_limit_is_refused(file):
     steps = [f"%s{i + 1} = arith.addf %s{i}, %xc : f32" for i in range(20000)]
     body = "\n".join(["%s0 = arith.negf %xc : f32", *steps, "%r = arith.negf %s20000 : f32"])
     source = file(function(SQUARES, square() + generic([], ("%c", SQUARE, "i, j"), body)))
-    assert "at most 1000 operations" in warpmat("compile", source, "-t", "sm_80", status=1).stderr
+    assert "at most 1000 steps" in warpmat("compile", source, "-t", "sm_80", status=1).stderr
+
+
+def test_an_integer_division_at_a_ragged_edge():
+    a, b, d = "memref<20x64xi8>", "memref<64x20xi8>", "memref<20x20xi32>"
+    text = f"""func.func @f(%A: {a}, %B: {b}, %S: {d}, %D: {d}) {{
+        linalg.matmul ins(%A, %B: {a}, {b}) outs(%D: {d})
+        linalg.div ins(%D, %S: {d}, {d}) outs(%D: {d})
+        return
+    }}"""
+    divisors = np.arange(1, 401, dtype=np.int32).reshape(20, 20)
+    arrays = [np.ones((20, 64), np.int8), np.full((64, 20), 9, np.int8), divisors, divisors * 0]
+    assert np.array_equal(run_tiles(text, "sm_80", arrays)[3], 64 * 9 // divisors)
+
+
+def test_the_note_names_no_target_that_would_not_help():
+    sizes = "--m", 256, "--n", 256, "--k", 256
+    assert "needs the target sm_90a" in warpmat("matmul", "-t", "sm_90", *sizes).stderr
+    assert "sm_90a" not in warpmat("matmul", "-t", "sm_90", *sizes, "--type", "f64").stderr

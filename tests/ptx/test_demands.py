@@ -71,3 +71,19 @@ def test_limit(chip, text, most, more, message, tmp_path):
     theirs = tmp_path / "llc.ptx"
     llc(f"-mcpu={chip}", "-mattr=+ptx88", "-o", theirs, input=text.format(more))
     assert ptxas(theirs, chip, status=None).returncode != 0
+
+
+@pytest.mark.parametrize(("space", "most"), [(3, 49152), (4, 65536)])
+def test_the_padding_between_variables_counts(tmp_path, space, most):
+    def two(second):
+        value = "undef" if space == 3 else "zeroinitializer"
+        return f"""@a = addrspace({space}) global [1 x i8] {value}
+            @b = addrspace({space}) global [{second} x i8] {value}, align 1024
+            define ptx_kernel void @k() {{
+              load volatile i8, ptr addrspace({space}) @b
+              load volatile i8, ptr addrspace({space}) @a
+              ret void
+            }}"""
+
+    assembled(two(most - 1024), tmp_path)
+    assert str(most + 1) in refusal(two(most - 1023))

@@ -122,3 +122,8 @@ def test_damaged_bitcode_is_an_error_or_compiles(tmp_path):
         assert done.returncode == 0 or (done.returncode == 1 and "error: " in done.stderr)
         refused += done.returncode
     assert refused > 10
+
+
+def test_flags_without_effect_still_take_their_values():
+    flags = "-relocation-model", "pic", "-frame-pointer", "all"
+    assert translated(kernel(""), *flags) == translated(kernel(""))

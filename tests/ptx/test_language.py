@@ -1,5 +1,7 @@
 """What the random programs cannot reach: the parts of the IR that only a GPU has."""
 
+# ruff: noqa: E501  (an instruction stays on one line)
+
 import re
 
 import ml_dtypes
@@ -325,3 +327,38 @@ def test_a_variable_may_have_a_name_like_those_that_we_invent(name, tmp_path):
 )
 def test_what_ptx_cannot_say_is_an_error(text, message):
     assert message in refusal(text)
+
+
+def test_a_phi_keeps_the_space_of_a_constant_pointer(tmp_path):
+    body = """store volatile i32 1, ptr addrspace(3) @s
+        %c = icmp eq i32 %n, 0
+        br i1 %c, label %a, label %b
+        a: br label %b
+        b: %q = phi ptr [%p, %0], [addrspacecast (ptr addrspace(3) inttoptr (i64 16 to ptr addrspace(3)) to ptr), %a]
+        %is = call i1 @llvm.nvvm.isspacep.shared(ptr %q)
+        %r = zext i1 %is to i32
+        store i32 %r, ptr %p"""
+    text = kernel(body, "ptr %p, i32 %n", "@s = addrspace(3) global i32 undef")
+    assert "cvta.shared" in assembled(text, tmp_path).read_text()
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        ("%r = call <4 x i32> @llvm.experimental.vp.strided.load.v4i32.p0.i8(ptr %p, i8 64, <4 x i1> splat (i1 1), i32 4)", [0, 16, 32, 48]),
+        ("%r = call <4 x i32> @llvm.vector.interleave2(<2 x i32> %v, <2 x i32> <i32 7, i32 8>)", [0, 7, 1, 8]),
+        ("%w = load <8 x i32>, ptr %p\n%s = call {<4 x i32>, <4 x i32>} @llvm.vector.deinterleave2(<8 x i32> %w)\n%r = extractvalue {<4 x i32>, <4 x i32>} %s, 1", [1, 3, 5, 7]),
+        ("%n = call i32 @llvm.experimental.get.vector.length(i64 4294967297, i32 4, i1 0)\n%r = insertelement <4 x i32> zeroinitializer, i32 %n, i32 0", [4, 0, 0, 0]),
+    ],
+)  # fmt: skip
+def test_lanes_of_rarer_vector_intrinsics(tmp_path, call, expected):
+    body = f"%v = load <2 x i32>, ptr %p\n{call}\nstore <4 x i32> %r, ptr %p"
+    assert run(kernel(body), tmp_path, np.arange(64, dtype=np.int32))[0][:4].tolist() == expected
+
+
+def test_an_intrinsic_that_stays_is_named_and_ends_the_expansion():
+    body = """%s = call <4 x i32> @llvm.vp.add(<4 x i32> %a, <4 x i32> %a, <4 x i1> %m, i32 %n)
+        %r = call <4 x i32> @llvm.experimental.vp.splice(<4 x i32> %a, <4 x i32> %s, i32 1, <4 x i1> %m, i32 %n, i32 %n)
+        store <4 x i32> %r, ptr %p"""
+    error = refusal(kernel(body, "ptr %p, <4 x i32> %a, <4 x i1> %m, i32 %n"))
+    assert "vp.splice" in error.splitlines()[0]

@@ -216,3 +216,26 @@ def test_a_compile_does_not_depend_on_those_before_it():
             assert warpmat.compile(file, target=chip, emit="llvm").text == alone
     for field in ("i32", "f64"):
         assert ".entry k" in warpmat.compile(named(field), target="sm_80").text
+
+
+def test_views_that_overlap_lose_no_write():
+    source = """gpu.module @k { gpu.func @f(%A: memref<4xf32>, %B: memref<4xf32>) kernel {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %x = arith.constant 7.0 : f32
+        memref.store %x, %A[%c0] : memref<4xf32>
+        memref.store %x, %B[%c1] : memref<4xf32>
+        gpu.return } }"""
+    x = np.zeros(8, np.float32)
+    warpmat.run(source, x[::2], x[::2], target="sm_80", block=1, on="sim")
+    assert x[:3].tolist() == [7, 0, 7]
+    x = np.zeros(8, np.float32)
+    with pytest.raises(warpmat.UsageError, match="overlap"):
+        warpmat.run(source, x[:4], x[::2], target="sm_80", block=1, on="sim")
+
+
+def test_one_narrow_float_is_not_taken_for_another():
+    source = "gpu.module @k { gpu.func @f(%A: memref<4xf8E4M3FN>) kernel { gpu.return } }"
+    warpmat.run(source, np.ones(4, ml_dtypes.float8_e4m3fn), target="sm_89", on="sim")
+    with pytest.raises(warpmat.Error, match="e4m3, and the array has e5m2"):
+        warpmat.run(source, np.ones(4, ml_dtypes.float8_e5m2), target="sm_89", on="sim")

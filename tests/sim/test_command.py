@@ -193,3 +193,26 @@ def test_a_dynamic_memref_takes_the_shape_of_its_array(tmp_path):
     } }""")
     (a,) = run(tmp_path / "k.mlir", [np.zeros((2, 3), np.float32), -2])
     assert a.tolist() == [[0, 0, 0], [0, 0, -2]]
+
+
+def test_no_output_replaces_another_or_the_source(tmp_path):
+    source = (ROOT / "examples/matmul.mlir").read_text()
+    (tmp_path / "k.mlir").write_text(source)
+    (tmp_path / "k.ptx").write_text(ptx(""))
+    np.save(tmp_path / "a.npy", np.zeros(1))
+    compiling = "compile", "k.mlir", "-t", "sm_80"
+    running = "run", "k.ptx", "-t", "sm_90a", "--on", "sim", "a.npy"
+    for words, message in [
+        ((*compiling, "-o", "x", "--launch", "./x"), "the same file"),
+        ((*compiling, "-o", "./k.mlir"), "never written"),
+        ((*running, "--save", "0=x", "--save", "0=x"), "the same file"),
+        ((*running, "--save", "0=k.ptx"), "never written"),
+    ]:
+        assert message in warpmat(*words, cwd=tmp_path, status=2).stderr
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.npy", "k.mlir", "k.ptx"]
+    assert (tmp_path / "k.mlir").read_text() == source
+
+
+def test_ptx_may_come_through_a_pipe():
+    error = warpmat("run", "-", "-t", "sm_90a", "--on", "sim", 0, input=ptx("trap;"), status=1)
+    assert "block 0,0,0" in error.stderr

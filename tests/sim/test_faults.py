@@ -281,3 +281,21 @@ def test_wmma_meets_in_the_banks_that_ldmatrix_would(stride, conflicts):
         wmma.load.a.sync.aligned.row.m16n16k16.shared.f16 {{{registers}}}, [s], {stride};"""
     table = launch(ptx(body, ""), [], "--stats")[0].stdout
     assert int(re.search(r"1 +(\d+) +0 .*wmma", table)[1]) == conflicts
+
+
+def test_a_deadlock_after_an_atomic_is_still_that_of_the_first_block():
+    body = "atom.global.add.u32 %r0, [%a_], 1; setp.ne.u32 %p0, %b, 0; @%p0 trap; bar.sync 1, 64;"
+    assert "deadlock" in fault(ptx(body), [np.zeros(1, np.int32)], "--grid", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (".param .b8 x[64];", "belongs inside a function"),
+        (".local .b8 x[64];", "belongs inside a function"),
+        (".func g(); .alias k, g;", "a .func that has no body"),
+        (".global .u32 v; .func g(); .alias g, v;", "an alias is for a .func"),
+    ],
+)
+def test_declarations_that_ptx_forbids(text, message):
+    assert message in fault(ptx("") + text, [0])

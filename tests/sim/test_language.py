@@ -102,3 +102,39 @@ def test_blocks_that_meet_in_global_memory_give_the_same_on_any_threads(body, mo
     ]
     assert not np.array_equal(results[0], start)
     assert all(np.array_equal(one, results[0]) for one in results)
+
+
+@pytest.mark.parametrize(
+    "step", ["bar.red.and.pred %p1, 0, %p1;", "add.u32 %r1, %r1, 1;", "st.local.u32 [own], %r0;"]
+)
+def test_a_wait_for_a_later_block_may_do_more_than_poll(step):
+    body = f""".local .u32 own;
+        setp.eq.u32 %p0, %b, 1; @%p0 st.volatile.global.u32 [%a_], 5; @%p0 ret;
+        L: ld.volatile.global.u32 %r0, [%a_]; setp.eq.u32 %p1, %r0, 0; {step} @%p1 bra L;
+        st.global.u32 [%a_ + 4], %r0;"""
+    (out,) = run(ptx(body), [np.zeros(2, np.int32)], "--grid", 2, "--max-steps", 10**8)
+    assert out.tolist() == [5, 5]
+
+
+def test_the_clock_advances_within_a_loop():
+    body = """mov.u32 %r0, %clock;
+        L: add.u32 %r2, %r2, 1; setp.lt.u32 %p0, %r2, 10; @%p0 bra L;
+        mov.u32 %r1, %clock; sub.u32 %r1, %r1, %r0; st.global.u32 [%a_], %r1;"""
+    assert 30 <= run(ptx(body), [np.zeros(1, np.int32)])[0][0] <= 33
+
+
+def test_printf_takes_widths_for_pointers_and_negative_precisions():
+    text = ", ".join(map(str, b"[%8p] [%.*f]\0"))
+    before = f""".global .b8 format[] = {{{text}}};
+        .extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 v);"""
+    body = """.local .align 8 .b8 list[24];
+        st.local.u64 [list], 4660; st.local.u32 [list + 8], -1; st.local.f64 [list + 16], 1.5;
+        cvta.local.u64 %d0, list; cvta.global.u64 %d1, format; call (%r0), vprintf, (%d1, %d0);"""
+    done, _ = launch(ptx(body, before=before), [0], "--block", 1)
+    assert done.stdout == "[  0x1234] [1.500000]"
+
+
+def test_a_computed_operand_is_unpacked_whole():
+    body = """mov.b32 %r0, 0x11112222; mov.b32 {%h0, %h1}, %r0 + 1;
+        st.global.v2.b16 [%a_], {%h0, %h1};"""
+    assert run(ptx(body), [np.zeros(1, np.int32)])[0][0] == 0x11112223

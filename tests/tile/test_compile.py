@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from harness import BIN, ROOT, call, ptxas, sass, warpmat
+from harness import BIN, IS_SANITIZED, ROOT, call, ptxas, sass, warpmat
 from tile.kernels import (
     Product,
     assemble,
@@ -207,6 +207,7 @@ def test_a_wrong_kernel_is_refused_with_its_line(old, new, message):
     assert message in refusal(GOOD.replace(old, new))
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="ThreadSanitizer does not survive the end of a stack")
 def test_nesting_that_is_too_deep_is_an_error():
     assert "nested too deeply" in refusal("gpu.module @m attributes {x = " + "[" * 200_000)
 
@@ -302,3 +303,41 @@ def test_a_long_loop_carries_its_pointers_and_does_not_spill(tmp_path):
     )
     got = run(text, "sm_80", [a, b, c, 0])[2]
     np.testing.assert_array_equal(got[:64, :64], product(a[:64], b[:, :64], c[:64, :64]))
+
+
+@pytest.mark.parametrize(("chip", "stage"), [("sm_80", "nvvm"), ("gfx942", "rocdl")])
+def test_lowered_mlir_compiles_again(chip, stage):
+    lowered = warpmat("compile", ROOT / "examples/matmul.mlir", "-t", chip, "--emit", stage).stdout
+    assert re.search("mma.sync|v_mfma", assemble(lowered, chip))
+
+
+def test_a_loop_keeps_its_hints():
+    loop = "scf.for %i = %c0 to %n step %c1 { memref.store %i, %A[%i] : memref<?xindex> }"
+    hint = " {loop_annotation = #llvm.loop_annotation<unroll = <disable = true>>}"
+    for body, has_hint in [(loop, False), (loop + hint, True)]:
+        text = kernel({"A": "memref<?xindex>", "n": "index"}, body)
+        assert ("nounroll" in assemble(text, "sm_80")) == has_hint
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "%x = memref.get_global @s : {0}\n%y = memref.get_global @s : {0}",
+        "%x = arith.select %c, %A, %B : {1}\n%y = memref.cast %A : {1} to {1}",
+        "%y = arith.select %c, %A, %B : {1}\n%x = memref.cast %A : {1} to {1}",
+    ],
+)
+def test_lanes_meet_between_accesses_to_one_buffer_by_two_names(names):
+    plain, tile = "memref<16x16xf16>", "!tile.matrix<16x16xf16, acc>"
+    shared = "memref<16x16xf16, #gpu.address_space<workgroup>>"
+    buffer = shared if "@s" in names else plain
+    body = f"""{names.format(shared, plain)}
+        %a = tile.load %C[%c0, %c0] : {plain} -> {tile}
+        tile.store %a, %x[%c0, %c0] : {tile}, {buffer}
+        %b = tile.load %y[%c0, %c0] {{transpose}} : {buffer} -> {tile}
+        tile.store %b, %D[%c0, %c0] : {tile}, {plain}"""
+    parameters = dict.fromkeys("ABCD", plain) | {"c": "i1"}
+    code = assemble(
+        kernel(parameters, body, beside=f'memref.global "private" @s : {shared}'), "sm_80"
+    )
+    assert re.search(r"\tst\..*bar.warp.sync.*\tld", code, re.S)

@@ -223,5 +223,5 @@ int main(int argc, char** argv) {
   auto result = warpmat::attempt([&] { return warpmat::tools::run({argv + 1, argv + argc}); });
   if (result) return *result;
   std::fputs(result.error().text().c_str(), stderr);
-  return result.error().blame == warpmat::Diagnostic::Blame::request ? 2 : 1;
+  return warpmat::status_of(result.error());
 }

@@ -101,6 +101,8 @@ constexpr Flag flags[] = {
    [](Parse& p, Text v) { p.denormals_f32 = v; }},
   {"nvvm-reflect-add", "NAME=NUMBER", "an answer for __nvvm_reflect", add_reflections},
   {"time-passes", "", "prints the time of each stage", [](Parse& p, Text v) { p.reports_times = is_on(v); }},
+  {"frame-pointer", "KIND", "", [](Parse&, Text) {}},
+  {"relocation-model", "MODEL", "", [](Parse&, Text) {}},
   {"version", "", "", [](Parse& p, Text) { p.message = "warpmat-llc " WARPMAT_VERSION "\n"; }},
   {"help", "", "", show_help},
   {"h", "", "", show_help},
@@ -111,8 +113,8 @@ constexpr Text without_effect[] = {
   "asm-verbose", "disable-cgp", "disable-lsr", "disable-nvptx-ir-peephole",
   "disable-nvptx-load-store-vectorizer", "disable-post-ra", "disable-verify", "enable-misched",
   "enable-no-infs-fp-math", "enable-no-nans-fp-math", "enable-no-signed-zeros-fp-math",
-  "enable-no-trapping-fp-math", "frame-pointer", "nvptx-mad-wide-opt", "nvptx-sched4reg",
-  "relocation-model", "verify-machineinstrs",
+  "enable-no-trapping-fp-math", "nvptx-mad-wide-opt", "nvptx-sched4reg",
+  "verify-machineinstrs",
 };
 // clang-format on
 

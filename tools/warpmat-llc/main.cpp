@@ -60,5 +60,5 @@ int main(int argc, char** argv) {
   auto result = attempt([&] { return tools::run(tools::parse_flags({argv + 1, argv + argc})); });
   if (result) return *result;
   std::fputs(result.error().text().c_str(), stderr);
-  return result.error().blame == Diagnostic::Blame::request ? 2 : 1;
+  return status_of(result.error());
 }

@@ -57,7 +57,8 @@ void Emission::declare(Command& command, std::vector<std::string> stages) {
 }
 
 void Emission::write(const Source& source, CompileOptions options) const {
-  if (launch == output) refuse("--launch and --output name the same file");
+  if (launch == "-" && output == "-") refuse("--launch and --output name the same file");
+  for (const std::string& path : {output, launch}) refuse_to_overwrite(source.name, path);
   prefer_huge_pages();
   options.leaks = true;
   options.emit = value_of(stage_named(stage));

@@ -110,5 +110,5 @@ int main(int argc, char** argv) {
   auto result = warpmat::attempt([&] { return warpmat::tools::run(argc, argv); });
   if (result) return *result;
   std::fputs(result.error().text().c_str(), stderr);
-  return result.error().blame == warpmat::Diagnostic::Blame::request ? 2 : 1;
+  return warpmat::status_of(result.error());
 }

@@ -14,22 +14,18 @@ struct Request {
   Emission emission;
 };
 
-long size_from(const std::string& text, std::string_view option) {
-  if (text == "?") return Parameter::dynamic;
-  const long size = runner::whole_number(text, option);
-  if (size < 0) refuse("{} cannot be negative", option);
-  return size;
-}
-
 void compile_matmul(const Request& request) {
   Matmul matmul = request.matmul;
-  matmul.m = size_from(request.m, "--m");
-  matmul.n = size_from(request.n, "--n");
-  matmul.k = size_from(request.k, "--k");
-  matmul.batch = size_from(request.batch, "--batch");
+  matmul.m = runner::product_size(request.m, "--m");
+  matmul.n = runner::product_size(request.n, "--n");
+  matmul.k = runner::product_size(request.k, "--k");
+  matmul.batch = runner::product_size(request.batch, "--batch");
   const Source source = value_of(source_of(matmul));
-  if (request.emission.stage == "mlir") return write_file(request.emission.output, source.contents);
-  request.emission.write(source, request.compilation.options());
+  if (request.emission.stage != "mlir")
+    return request.emission.write(source, request.compilation.options());
+  if (!request.emission.launch.empty())
+    refuse("--emit mlir comes before any kernel, so there is no --launch");
+  write_file(request.emission.output, source.contents);
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
 #include <optional>
 
 #include <unistd.h>
@@ -37,9 +36,7 @@ OutputFile saved(const ArgumentFiles& arguments, const std::string& request) {
   if (!files[index]) refuse("--save {}: that argument is a number, not an array", request);
   const std::string path = request.substr(equals + 1);
   for (const auto& input : files) {
-    if (std::error_code absent; input && std::filesystem::equivalent(path, input->path(), absent)) {
-      refuse("--save {}: that is an input file, which is never written", request);
-    }
+    if (input) refuse_to_overwrite(input->path(), path);
   }
   return {path, files[index]->contents()};
 }
@@ -108,7 +105,9 @@ void run_kernel(const CommandLine& line) {
   const ArgumentFiles arguments(line.arguments);
   std::vector<OutputFile> outputs;
   outputs.reserve(line.saves.size());
-  for (const std::string& request : line.saves) outputs.push_back(saved(arguments, request));
+  for (const std::string& request : line.saves) {
+    refuse_to_overwrite(line.file, outputs.emplace_back(saved(arguments, request)).path);
+  }
 
   const RunReport report = launch(source, arguments, line);
   write_file("-", line.run.simulator.stats ? report.printed + stats_table(report) : report.printed);

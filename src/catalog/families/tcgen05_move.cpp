@@ -173,7 +173,7 @@ Family<Copy> copies() {
     .needs = {{datacenter_blackwell}},
     .syntaxes = {"[d], a_desc"},
     .operands = [](auto& v) -> std::vector<Operand> {
-      return {in_tensor_memory("d", b8, copy_layout(v)),
+      return {written(in_tensor_memory("d", b8, copy_layout(v)), Access::in_out),
               descriptor("a_desc", v.type, v.piece.lanes, v.piece.bits / 8, tcgen05_descriptor.name)};
     },
     .intrinsics = [](const Copy& v) -> std::vector<IntrinsicSpec> {

@@ -116,18 +116,15 @@ Int Builder::number(const Number& number) {
   return of(number.is_known() ? i64(number.value) : argument(number.argument));
 }
 
-Value Builder::special_register(std::string_view nvidia, std::string_view amd) {
-  const std::string name = vendor_of(target().chip) == Vendor::nvidia
-                               ? formatted("llvm.nvvm.read.ptx.sreg.{}.x", nvidia)
-                               : formatted("llvm.amdgcn.{}.id.x", amd);
-  return at_entry([&] { return intrinsic(name, integer(32)); });
+Value Builder::launch_value(std::string_view nvidia, std::string_view amd) {
+  return at_entry([&] { return special_register(nvidia, amd); });
 }
 
 Int Builder::thread() {
-  return of(thread_ ? thread_ : thread_ = special_register("tid", "workitem"));
+  return of(thread_ ? thread_ : thread_ = launch_value("tid", "workitem.id"));
 }
-Int Builder::block() { return of(special_register("ctaid", "workgroup")); }
-Int Builder::blocks() { return of(special_register("nctaid", {})); }
+Int Builder::block() { return of(launch_value("ctaid", "workgroup.id")); }
+Int Builder::blocks() { return of(launch_value("nctaid", {})); }
 
 Value Builder::shared() {
   if (shared_) return shared_;
@@ -181,12 +178,6 @@ Values Builder::repeat(Int first, Int end, Values carried, Body body) {
   forbid_unrolling(loop);
   const ValueRange results = loop.getResults().drop_back();
   return {results.begin(), results.end()};
-}
-
-void Builder::run_if(Value condition, function_ref<void()> body) {
-  const std::optional<int64_t> holds = condition ? known(condition) : 1;
-  if (holds == 0) return;
-  when(holds ? Value() : condition, {}, [&] { return body(), Value(); });
 }
 
 void Builder::branch(Value condition, function_ref<void()> if_true, function_ref<void()> if_false) {
@@ -254,17 +245,9 @@ Values Builder::ptx(const std::string& text, const Values& inputs, ArrayRef<Type
     constraints += std::to_string(i) + ',';
     arguments.push_back(value);
   }
-  const Type all = outputs.size() > 1
-                       ? LLVM::LLVMStructType::getLiteral(function_->getContext(), outputs)
-                   : outputs.empty() ? Type()
-                                     : outputs.front();
-  const Value returned = assembly(text, constraints + "~{memory}", all, arguments);
-  Values values;
-  for (const auto [i, type] : llvm::enumerate(outputs)) {
-    (i < updated.size() ? updated[i] : values.emplace_back()) =
-        extract(returned, static_cast<int>(i), type);
-  }
-  return values;
+  const Values returned = call(text, constraints + "~{memory}", outputs, arguments);
+  std::copy_n(returned.begin(), updated.size(), updated.begin());
+  return {returned.begin() + updated.size(), returned.end()};
 }
 
 }  // namespace warpmat::matmul

@@ -77,8 +77,6 @@ class Builder : public tile::Emitter {
   /// A loop that runs at least once. No other way leads past it, so what it carries is never
   /// copied.
   Values repeat(Int first, Int end, Values carried, Body body);
-  /// A null condition holds.
-  void run_if(Value condition, llvm::function_ref<void()> body);
   void branch(Value condition, llvm::function_ref<void()> if_true,
               llvm::function_ref<void()> if_false);
 
@@ -102,7 +100,7 @@ class Builder : public tile::Emitter {
  private:
   Builder(mlir::Operation* function, const Target& target, int first_map);
 
-  Value special_register(std::string_view nvidia, std::string_view amd);
+  Value launch_value(std::string_view nvidia, std::string_view amd);
 
   mlir::Operation* function_;
   int first_map_;

@@ -1,6 +1,8 @@
 // The epilogue works on vectors of all of a lane's elements, so its ops are copied only once.
 #include "matmul/emit/epilogue.h"
 
+#include <mlir/IR/Operation.h>
+
 #include "matmul/emit/erf.h"
 #include "matmul/emit/layouts.h"
 
@@ -77,6 +79,20 @@ Values indices_along(Builder& out, Axis axis, const Distribution& model, const P
 }
 
 Value apply_op(Builder& out, const Step& step, const Values& operands, int count) {
+  const std::string_view name = step.name;
+  if (name.ends_with("divsi") || name.ends_with("divui") ||
+      one_of(name, "arith.remsi", "arith.remui")) {
+    // Past a ragged edge the inputs are zeros, and a division by zero is undefined.
+    const mlir::Type own = step.op->getResult(0).getType();
+    const mlir::Type type = own.isIndex() ? out.integer(64) : own;
+    Values divisors;
+    for (int i = 0; i < count; ++i) {
+      const Value one = out.extract(operands[1], i, type);
+      divisors.push_back(
+          out.select(out.apply(tile::Binary::equal, one, 0), out.constant(1, one.getType()), one));
+    }
+    return out.elementwise(step.op, {operands[0], as_vector(out, divisors)}, count);
+  }
   if (step.name != "math.erf" || !step.type || bits(*step.type) < 16)
     return out.elementwise(step.op, operands, count);
   const auto converted = [&](Value value, Elem type) {

@@ -226,7 +226,9 @@ Choice choose(const Problem& problem, const Unit& unit, const Schedule& wanted, 
     choice.reason = why.value_or("");
     const std::optional<Chip> specific = find_chip(formatted("{}a", chip));
     if (const std::optional better = specific ? best_kind({*specific}) : std::nullopt) {
-      choice.reason = formatted("{} needs the target {}", *better, *specific);
+      const Unit there(problem, {*specific}, unit.family, unit.types.a == Elem::tf32);
+      choice.reason = why_staged(problem, there, *better)
+                          .value_or(formatted("{} needs the target {}", *better, *specific));
     }
   }
   choice.schedules = Search(problem, unit, fixed, count).run();

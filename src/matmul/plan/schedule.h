@@ -31,7 +31,6 @@ struct Schedule {
 
   int side(Axis axis) const { return axis == Axis::m ? m : axis == Axis::n ? n : k; }
   int warps() const { return warps_m * warps_n; }
-  bool operator==(const Schedule&) const = default;
 };
 
 /// "wgmma,tile=128x256x64,stages=4,split=1,cluster=2,processors=132"

@@ -262,7 +262,7 @@ class Reader {
                      .type = tile::format_of(op->getResult(0).getType())});
   }
   void count_work(mlir::Location where) {
-    if (++work_ > most_steps) reject(where, "an epilogue has at most {} operations", most_steps);
+    if (++work_ > most_steps) reject(where, "an epilogue has at most {} steps", most_steps);
   }
 
   /// The step that gives an element.

@@ -81,6 +81,24 @@ Value* compressed(Builder& b, Value* vector, Value* mask, Value* result) {
   return result;
 }
 
+Value* interleaved(Builder& b, const CallBase& call) {
+  Value* result = PoisonValue::get(call.getType());
+  for (unsigned i = 0, ways = call.arg_size(); i < lanes_of(result); ++i)
+    result = b.CreateInsertElement(
+        result, b.CreateExtractElement(call.getArgOperand(i % ways), i / ways), i);
+  return result;
+}
+
+Value* deinterleaved(Builder& b, Value* vector, Type* parts) {
+  Value* result = PoisonValue::get(parts);
+  for (unsigned part = 0, ways = parts->getStructNumElements(); part < ways; ++part) {
+    SmallVector<int> lanes;
+    for (unsigned i = part; i < lanes_of(vector); i += ways) lanes.push_back(static_cast<int>(i));
+    result = b.CreateInsertValue(result, b.CreateShuffleVector(vector, lanes), part);
+  }
+  return result;
+}
+
 /// The number of the first lane of `mask` that is set, or `otherwise`.
 Value* first_set(Builder& b, Value* mask, Value* otherwise) {
   for (unsigned i = lanes_of(mask); i-- > 0;) {
@@ -98,7 +116,8 @@ Value* predicated_access(Builder& b, const VPIntrinsic& call, Value* enabled) {
   const bool is_strided = one_of(call.getIntrinsicID(), Intrinsic::experimental_vp_strided_load,
                                  Intrinsic::experimental_vp_strided_store);
   if (is_strided) {
-    Value* stride = call.getArgOperand(data != nullptr ? 2 : 1);
+    Value* stride =
+        b.CreateSExtOrTrunc(call.getArgOperand(data != nullptr ? 2 : 1), b.getInt64Ty());
     Value* steps = b.CreateStepVector(VectorType::get(stride->getType(), type));
     pointer =
         b.CreatePtrAdd(pointer, b.CreateMul(steps, b.CreateVectorSplat(lanes_of(steps), stride)));
@@ -141,6 +160,11 @@ Value* unpredicated(Builder& b, const VPIntrinsic& call) {
   const Intrinsic::ID id = call.getIntrinsicID();
   const auto argument = [&](unsigned index) { return call.getArgOperand(index); };
   Value *length = call.getVectorLengthParam(), *mask = call.getMaskParam();
+  const bool only_moves = VPIntrinsic::getMemoryPointerParamPos(id) ||
+                          one_of(id, Intrinsic::vp_select, Intrinsic::vp_merge,
+                                 Intrinsic::vp_cttz_elts, Intrinsic::experimental_vp_reverse);
+  // Nothing may be written for a call that stays, or it would be written in every round.
+  if (id == Intrinsic::vp_load_ff || (!only_moves && !has_fitting_elements(call))) return nullptr;
   if (mask == nullptr) mask = argument(0);  // of select and merge
   Value* enabled = b.CreateAnd(mask, active_lanes(b, b.getInt32(0), length, mask->getType()));
   const Builder::FastMathFlagGuard restored(b);
@@ -149,8 +173,6 @@ Value* unpredicated(Builder& b, const VPIntrinsic& call) {
   switch (id) {
     case Intrinsic::vp_select:
     case Intrinsic::vp_merge: return b.CreateSelect(enabled, argument(1), argument(2));
-    case Intrinsic::experimental_vp_splice:
-    case Intrinsic::vp_load_ff: return nullptr;
     case Intrinsic::vp_cttz_elts:
       return first_set(b, b.CreateAnd(enabled, b.CreateIsNotNull(argument(0))),
                        b.CreateZExtOrTrunc(length, call.getType()));
@@ -160,7 +182,6 @@ Value* unpredicated(Builder& b, const VPIntrinsic& call) {
     default: break;
   }
   if (VPIntrinsic::getMemoryPointerParamPos(id)) return predicated_access(b, call, enabled);
-  if (!has_fitting_elements(call)) return nullptr;
   if (const auto* comparison = dyn_cast<VPCmpIntrinsic>(&call))
     return b.CreateCmp(comparison->getPredicate(), argument(0), argument(1));
   const std::optional<unsigned> function = call.getFunctionalIntrinsicID();
@@ -207,11 +228,19 @@ Value* expand_vectors(Builder& b, IntrinsicInst& call) {
       if (type->isVectorTy()) return nullptr;
       return first_set(b, b.CreateIsNotNull(argument(0)),
                        ConstantInt::get(type, lanes_of(argument(0)), false, true));
-    default:
-      return call.getCalledFunction()->getName().starts_with("llvm.vector.reduce.")
-                 ? reduce(b, call)
-                 : nullptr;
+    case Intrinsic::experimental_get_vector_length: {
+      if (number(2) != 0) return nullptr;  // scalable
+      const unsigned bits = std::max(argument(0)->getType()->getIntegerBitWidth(), 32U);
+      Value* count = b.CreateZExt(argument(0), b.getIntNTy(bits));
+      return b.CreateTrunc(
+          b.CreateBinaryIntrinsic(Intrinsic::umin, count, b.getIntN(bits, number(1))), type);
+    }
+    default: break;
   }
+  const StringRef name = call.getCalledFunction()->getName();
+  if (name.starts_with("llvm.vector.interleave")) return interleaved(b, call);
+  if (name.starts_with("llvm.vector.deinterleave")) return deinterleaved(b, argument(0), type);
+  return name.starts_with("llvm.vector.reduce.") ? reduce(b, call) : nullptr;
 }
 
 }  // namespace warpmat::ptx

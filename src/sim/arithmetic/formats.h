@@ -117,4 +117,10 @@ class Format {
   uint32_t least_;  ///< ue8m0 has no zero
 };
 
+inline uint64_t float_bits(double value, Elem type) {
+  if (type == Elem::f64) return std::bit_cast<uint64_t>(value);
+  if (bits(type) == 32) return as_bits(static_cast<float>(value));
+  return Format(type).encode(narrowed_to_odd(value));
+}
+
 }  // namespace warpmat::sim

@@ -28,11 +28,6 @@ class Builder {
   Body& emit(Body body, Flow flow = Flow::plain) {
     return add(call<Body>, std::move(body), flow);
   }
-  /// The same, compiled for the host's vectors.
-  template <class Body>
-  Body& emit_hot(Body body, Flow flow = Flow::plain) {
-    return add(compiled_for<call<Body>, Warp&, const void*>(vectors), std::move(body), flow);
-  }
   void emit_flow(Flow flow, uint32_t target = 0);
 
   /// `function` of each lane's `sources`, computed with vectors and so for inactive lanes too.

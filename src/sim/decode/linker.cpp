@@ -23,9 +23,10 @@ uint64_t literal_bits(const Operand& literal, Type type) {
   const double value = literal.kind == Operand::Kind::f64   ? std::bit_cast<double>(bits)
                        : literal.kind == Operand::Kind::f32 ? as_float(bits)
                                                             : static_cast<int64_t>(bits) * 1.0;
-  if (type.bits() == 64) return std::bit_cast<uint64_t>(value);
-  if (type.bits() == 32) return as_bits(static_cast<float>(value));
-  return Format(type.elem == Elem::bf16 ? Elem::bf16 : Elem::f16).encode(narrowed_to_odd(value));
+  return float_bits(value, type.bits() == 64         ? Elem::f64
+                           : type.bits() == 32       ? Elem::f32
+                           : type.elem == Elem::bf16 ? Elem::bf16
+                                                     : Elem::f16);
 }
 
 Linker::Linker(Builder& builder, const Function& kernel, const Launch& launch)
@@ -97,6 +98,9 @@ std::optional<Slot> Linker::special_register(std::string_view name) {
   if (name == "WARP_SZ") return builder_.constant(program_.target.wave);
   if (one_of(name, "%clock", "%clock64", "%globaltimer", "%globaltimer_lo")) {
     // Time is the count of instructions, so that every run reads the same.
+    // A path adds its own to the count when it is left.
+    builder_.emit([](Warp& warp) { warp.divert({warp.active, warp.here() + 1, warp.depth()}); },
+                  Flow::control);
     const Slot now = builder_.temporary(one_of(name, "%clock64", "%globaltimer"));
     builder_.emit([now](Warp& warp) {
       ++warp.cluster->changes;

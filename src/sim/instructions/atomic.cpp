@@ -13,24 +13,25 @@ constexpr Type atomic_types[] = {b16, b32, b64, {b64, 2}, u32,  s32,      u64,
                                  s64, f32, f64, f16,      bf16, {f16, 2}, {bf16, 2}};
 
 template <class T>
-T combine_floats(Kind kind, T a, T b) {
-  return kind == Kind::add ? with_canonical_nan(a + b)
-                           : float_extreme(a, b, kind == Kind::max, false);
+T combine_floats(const Reduction& how, T a, T b) {
+  return how.kind == Kind::add ? with_canonical_nan(a + b)
+                               : float_extreme(a, b, how.kind == Kind::max, how.nan_wins);
 }
 
-uint64_t apply_to_floats(Kind kind, Type type, uint64_t old, uint64_t b, bool flushes) {
+uint64_t apply_to_floats(const Reduction& how, uint64_t old, uint64_t b, bool flushes) {
+  const Type type = how.type;
   if (type == f64)
-    return to_stored(combine_floats(kind, from_stored<double>(old), from_stored<double>(b)));
+    return to_stored(combine_floats(how, from_stored<double>(old), from_stored<double>(b)));
   if (type == f32) {
     const auto flush = [&](float a) {
       return flushes && !std::isnormal(a) && std::isfinite(a) ? a * 0 : a;
     };
-    return as_bits(flush(combine_floats(kind, flush(as_float(old)), flush(as_float(b)))));
+    return as_bits(flush(combine_floats(how, flush(as_float(old)), flush(as_float(b)))));
   }
   const Format format(type.elem);
   const auto half = [&](int shift) {
     return format.encode(
-               combine_floats(kind, format.decode(old >> shift), format.decode(b >> shift)))
+               combine_floats(how, format.decode(old >> shift), format.decode(b >> shift)))
            << shift;
   };
   return half(0) | half(16);
@@ -128,7 +129,7 @@ Kind Reduction::take_kind(Instruction& in) {
 }
 
 uint64_t Reduction::apply(uint64_t old, uint64_t b, uint64_t c, bool flushes) const {
-  if (is_float(type.elem) && kind <= Kind::max) return apply_to_floats(kind, type, old, b, flushes);
+  if (is_float(type.elem) && kind <= Kind::max) return apply_to_floats(*this, old, b, flushes);
   const int above = 64 - type.bits();
   b = b << above >> above;
   const bool is_lower = is_signed(type)

@@ -39,7 +39,8 @@ void decode_mov(Instruction& in) {
   const Type part = bits == 8 ? b8 : bits == 16 ? b16 : b32;
   if (to.kind == Operand::Kind::list) {
     const Slot whole = in.source(from, type);
-    for (size_t i = 0; i < count; ++i) {
+    // The lowest part goes last, since it may take over the place of the whole.
+    for (size_t i = count; i-- > 0;) {
       in.assign(in.items(to, count)[i], part, build.shift_down(whole, static_cast<int>(i) * bits));
     }
     return;

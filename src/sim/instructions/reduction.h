@@ -10,6 +10,7 @@ struct Reduction {
 
   Kind kind = Kind::add;
   Type type;
+  bool nan_wins = false;  ///< in the min or max of floats
 
   /// Takes the operation's qualifier. The type is left to the caller.
   static Kind take_kind(Instruction& in);

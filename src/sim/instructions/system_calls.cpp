@@ -72,7 +72,10 @@ std::string conversion(std::string_view& format, Caller& caller, uint64_t& list)
   };
   std::string specification = '%' + take("-+ #0");
   specification += number();
-  if (!take(".").empty()) specification += '.' + number();
+  if (!take(".").empty()) {
+    const std::string precision = number();
+    if (!precision.starts_with('-')) specification += '.' + precision;
+  }
   const std::string length = take("hlzjt");
   if (format.empty()) return specification;
   const char kind = format[0];
@@ -80,7 +83,9 @@ std::string conversion(std::string_view& format, Caller& caller, uint64_t& list)
 
   if (kind == '%') return "%";
   if (kind == 'c') return printed_as(specification + kind, caller.next<int>(list));
-  if (kind == 'p') return printed_as(specification + "#llx", caller.next<unsigned long long>(list));
+  if (kind == 'p')
+    return printed_as("%#" + specification.substr(1) + "llx",
+                      caller.next<unsigned long long>(list));
   if (kind == 's') {
     const auto address = caller.next<uint64_t>(list);
     return printed_as(specification + kind,

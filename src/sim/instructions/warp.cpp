@@ -158,8 +158,8 @@ void decode_match(Instruction& in) {
 
 void decode_redux(Instruction& in) {
   Exchange redux = synchronising(in);
-  const Reduction reduction{Reduction::take_kind(in), in.take_type({u32, s32, b32, f32})};
-  const bool nan_wins = in.take("NaN");
+  const Reduction reduction{Reduction::take_kind(in), in.take_type({u32, s32, b32, f32}),
+                            in.take("NaN")};
   redux.a = in.source(1, reduction.type);
   if (in.take("abs")) redux.a = in.build.both(*redux.a, in.build.constant(~f32_sign));
   redux.result = in.result(0, b32);
@@ -167,8 +167,6 @@ void decode_redux(Instruction& in) {
     for_each_group(lanes, values, [&](Mask group) -> uint32_t {
       uint32_t total = values.a[std::countr_zero(group)];
       for (const int lane : LanesOf{group & (group - 1)}) {
-        if (nan_wins && (std::isnan(as_float(total)) || std::isnan(as_float(values.a[lane]))))
-          return f32_nan;
         total = reduction.apply(total, values.a[lane]);
       }
       return total;

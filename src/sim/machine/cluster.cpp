@@ -92,7 +92,13 @@ void Cluster::start(uint64_t number) {
 }
 
 bool Cluster::run() {
-  uint64_t quiet_rounds = 0, changes_seen = changes;
+  constexpr uint64_t rounds_of_a_long_wait = 1 << 14;
+  uint64_t rounds = 0, quiet_rounds = 0, changes_seen = changes, polls_at_snapshot = 0;
+  uint64_t polls_of_late = global_polls_;
+  // Another cluster can end a wait only through an ordered access to global memory.
+  const auto has_polled = [&](uint64_t since, uint64_t times) {
+    return global_polls_ - since >= times && grid.clusters.count() > 1;
+  };
   std::string suspect;
   while (take_turns()) {
     grid.check_wanted(number_);
@@ -102,14 +108,20 @@ bool Cluster::run() {
                            grid.options.max_steps),
                  {});
     }
+    // A wait that counts its tries, or has a barrier in it, never repeats itself.
+    if (++rounds % rounds_of_a_long_wait == 0 &&
+        has_polled(std::exchange(polls_of_late, global_polls_), rounds_of_a_long_wait / 16)) {
+      ++changes;
+      return false;
+    }
     quiet_rounds = std::exchange(changes_seen, changes) == changes ? quiet_rounds + 1 : 0;
     if (quiet_rounds < first_suspicion) continue;
     const uint64_t since_snapshot = quiet_rounds - std::bit_floor(quiet_rounds);
     if (since_snapshot == 0) {
       suspect = state();
+      polls_at_snapshot = global_polls_;
     } else if (since_snapshot <= rounds_compared && state() == suspect) {
-      // Another cluster can end the wait only through an ordered access to global memory.
-      if (is_oldest_ && grid.clusters.count() > 1) return false;
+      if (has_polled(polls_at_snapshot, 1)) return false;
       fail_deadlocked({});
     }
   }
@@ -157,6 +169,7 @@ void Cluster::fail_stuck(const std::string& message, std::vector<Note> notes) {
 }
 
 void Cluster::wait_for_earlier() {
+  ++global_polls_;
   if (!std::exchange(is_oldest_, true)) grid.wait_until_oldest(number_);
 }
 

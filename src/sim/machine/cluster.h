@@ -110,6 +110,7 @@ class Cluster {
 
   int thread_;
   uint64_t number_ = 0;
+  uint64_t global_polls_ = 0;
   bool is_oldest_ = false;
   Time now_ = 0;
   std::vector<AgentInfo> agents_;

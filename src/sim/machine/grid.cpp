@@ -92,7 +92,7 @@ std::optional<RunReport> Grid::run(int most_threads) {
 }
 
 RunReport Grid::report() {
-  RunReport report{.device = "the simulator", .instructions = instructions_};
+  RunReport report{.instructions = instructions_};
   notes_.erase("");
   report.notes.assign(notes_.begin(), notes_.end());
   for (const auto& [cluster, text] : printed_) report.printed += text;

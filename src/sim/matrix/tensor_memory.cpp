@@ -33,10 +33,9 @@ void decode_extreme(MatrixInstruction& matrix, std::span<const Slot> values) {
     return std::ranges::count(split(in.statement.opcode, '.'), qualifier) > 0;
   };
   const Reduction reduction{has("max") ? Reduction::Kind::max : Reduction::Kind::min,
-                            matrix.operand("extreme").type};
-  const auto combine = [reduction, kept = has("abs") ? ~f32_sign : ~0U, nan_wins = has("NaN")](
-                           uint32_t a, uint32_t b) -> uint32_t {
-    if (nan_wins && std::isunordered(as_float(a), as_float(b))) return f32_nan;
+                            matrix.operand("extreme").type, has("NaN")};
+  const auto combine = [reduction, kept = has("abs") ? ~f32_sign : ~0U](uint32_t a,
+                                                                        uint32_t b) -> uint32_t {
     return reduction.apply(a & kept, b & kept);
   };
   Slot extreme = values[0];

@@ -15,12 +15,13 @@ std::optional<Type> find_type(std::string_view name) {
   return Type{*elem, count};
 }
 
-bool uses_grid_barrier(const Module& module) {
+bool uses_grid_barrier(const Module& module, const Function& kernel) {
   const auto reads_its_address = [](const Statement& statement) {
     return statement.operands.size() == 2 && statement.operands[1].name == grid_barrier_low;
   };
   return std::ranges::any_of(module.functions, [&](const Function& function) {
-    return std::ranges::any_of(function.body, reads_its_address);
+    return (&function == &kernel || !function.is_kernel) &&
+           std::ranges::any_of(function.body, reads_its_address);
   });
 }
 

@@ -128,6 +128,6 @@ Module read_ptx(const Source& source);
 
 /// Where a cooperative launch gives CUDA's `grid.sync()` the address of its counter.
 inline constexpr std::string_view grid_barrier_high = "%envreg1", grid_barrier_low = "%envreg2";
-bool uses_grid_barrier(const Module& module);
+bool uses_grid_barrier(const Module& module, const Function& kernel);
 
 }  // namespace warpmat::sim

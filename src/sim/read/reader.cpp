@@ -51,6 +51,8 @@ class Reader {
         function();
       } else if (lexer_.take(".alias")) {
         alias();
+      } else if (one_of(lexer_.peek().text, ".param", ".local")) {
+        lexer_.reject(lexer_.peek().at, "a variable of this space belongs inside a function");
       } else if (space_of(lexer_.peek().text)) {
         declarations(0, is_extern);
       } else {
@@ -290,6 +292,16 @@ class Reader {
     const Position at = lexer_.peek().at;
     const Symbol* aliasee = module_.find(name(), 0);
     if (aliasee == nullptr) lexer_.reject(at, "this name is not declared");
+    const auto function_of = [&](const Symbol& symbol) {
+      return symbol.kind == Symbol::Kind::function ? &module_.functions[symbol.index] : nullptr;
+    };
+    const Function* function = function_of(*aliasee);
+    if (function == nullptr || function->is_kernel) lexer_.reject(at, "an alias is for a .func");
+    if (const Symbol* taken = module_.find(second_name, 0)) {
+      const Function* other = function_of(*taken);
+      if (other == nullptr || other->has_body || other->is_kernel)
+        lexer_.reject(at, "the alias must be a .func that has no body");
+    }
     module_.scopes[0].names[second_name] = *aliasee;
     lexer_.expect(";");
   }

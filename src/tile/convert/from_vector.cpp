@@ -158,7 +158,8 @@ class Converter {
     const auto [outer, inner] = std::minmax(dims[0], dims[1]);
     const bool transposed = dims[0] > dims[1];
     if (outer != repeated && outer == memref.getRank() - 2) return {transposed};
-    if (inner != memref.getRank() - 1 || !memref.isLastDimUnitStride()) cannot(transfer, "move");
+    if (inner == repeated || inner != memref.getRank() - 1 || !memref.isLastDimUnitStride())
+      cannot(transfer, "move");
     const int64_t step = outer == repeated ? 0 : memref.getStridesAndOffset().first[outer];
     if (ShapedType::isStatic(step)) return {transposed, arith::ConstantIndexOp::create(at, step)};
     at.getContext()->loadDialect<memref::MemRefDialect>();

@@ -47,9 +47,7 @@ class Launch {
 
  private:
   Value special(std::string_view nvidia, std::string_view amd, Dimension dim) {
-    return out_.intrinsic(formatted("llvm.{}{}.{}", is_nvidia_ ? "nvvm.read.ptx.sreg." : "amdgcn.",
-                                    is_nvidia_ ? nvidia : amd, stringifyDimension(dim).str()),
-                          out_.integer(32));
+    return out_.special_register(nvidia, amd, stringifyDimension(dim));
   }
 
   /// One of the arguments that AMD's runtime adds to a kernel's own, as code object 5 lays them

@@ -352,6 +352,11 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   if (names.contains("vector")) populateVectorToLLVMConversionPatterns(types, patterns);
   add_vendor_patterns(names, target, types, patterns, legal);
   run_or_throw(context, [&] { return applyPartialConversion(module, legal, std::move(patterns)); });
+  // The conversion leaves a loop's hints where the translation to LLVM IR does not look.
+  for (Operation* branch : ops_in<LLVM::BrOp, LLVM::CondBrOp>(module)) {
+    if (const Attribute hints = branch->removeDiscardableAttr("loop_annotation"))
+      branch->setAttr("loop_annotation", hints);
+  }
   finish(module, legal, target);
   see_through_descriptors(module);
 }

@@ -7,6 +7,7 @@
 #include <mlir/IR/IRMapping.h>
 #include <mlir/Interfaces/FunctionInterfaces.h>
 #include <mlir/Interfaces/LoopLikeInterface.h>
+#include <mlir/Interfaces/ViewLikeInterface.h>
 
 #include "check/marks.h"
 #include "support/error.h"
@@ -225,10 +226,28 @@ class FunctionLowering {
       if (!isa<LoadOp, StoreOp>(op)) continue;
       const Access access = Access::of(op);
       const Value buffer = buffer_of(access.memref);
+      if (!is_only_name(buffer)) crossed_.insert(buffer);
       const auto [first, is_first] = firsts.try_emplace(buffer, access);
       if (is_first && !op->getParentOfType<LoopLikeOpInterface>()) continue;
       if (!meet_in_the_same_lanes(first->second, access)) crossed_.insert(buffer);
     }
+  }
+
+  /// Whether no other value leads to the buffer. A kernel's arguments are taken not to overlap.
+  static bool is_only_name(Value buffer) {
+    const auto argument = dyn_cast<BlockArgument>(buffer);
+    if (!argument || !argument.getOwner()->isEntryBlock() ||
+        !is_kernel(argument.getOwner()->getParentOp()))
+      return false;
+    return !is_handed_on(buffer);
+  }
+
+  static bool is_handed_on(Value memref) {
+    return llvm::any_of(memref.getUsers(), [](Operation* user) {
+      if (isa<ViewLikeOpInterface>(user)) return is_handed_on(user->getResult(0));
+      return isa<CallOpInterface, SelectLikeOpInterface, RegionBranchOpInterface>(user) ||
+             user->hasTrait<OpTrait::IsTerminator>();
+    });
   }
 
   /// Whether an element that both reach is in the same lane for both.

@@ -1,5 +1,6 @@
 #include "tile/convert/stages.h"
 
+#include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/IR/Diagnostics.h>
 #include <mlir/Interfaces/FunctionInterfaces.h>
 
@@ -33,6 +34,10 @@ std::vector<mlir::Operation*> functions_in(mlir::Operation* module) {
 }
 
 bool is_kernel(mlir::Operation* function) {
+  using mlir::LLVM::cconv::CConv;
+  if (auto lowered = mlir::dyn_cast<mlir::LLVM::LLVMFuncOp>(function);
+      lowered && one_of(lowered.getCConv(), CConv::PTX_Kernel, CConv::AMDGPU_KERNEL))
+    return true;
   return function->hasAttr("gpu.kernel") || function->hasAttr("nvvm.kernel") ||
          function->hasAttr("rocdl.kernel");
 }

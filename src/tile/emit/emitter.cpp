@@ -11,6 +11,7 @@
 #include <mlir/IR/Matchers.h>
 
 #include "support/few.h"
+#include "support/text.h"
 #include "tile/dialect/dialect.h"
 
 namespace warpmat::tile {
@@ -351,10 +352,18 @@ Value Emitter::intrinsic(std::string_view name, Type result, ArrayRef<Value> arg
   return result ? results.front() : Value();
 }
 
-Value Emitter::assembly(std::string_view text, std::string_view constraints, Type result,
-                        ArrayRef<Value> arguments) {
-  const Values results = call(text, constraints, optional_type(result), arguments);
-  return result ? results.front() : Value();
+Value Emitter::special_register(std::string_view nvidia, std::string_view amd,
+                                std::string_view dim) {
+  return intrinsic(vendor_of(target_.chip) == Vendor::nvidia
+                       ? formatted("llvm.nvvm.read.ptx.sreg.{}.{}", nvidia, dim)
+                       : formatted("llvm.amdgcn.{}.{}", amd, dim),
+                   integer(32));
+}
+
+void Emitter::run_if(Value condition, function_ref<void()> body) {
+  const std::optional<int64_t> holds = condition ? known(condition) : 1;
+  if (holds == 0) return;
+  when(holds ? Value() : condition, {}, [&] { return body(), Value(); });
 }
 
 void Emitter::call_once(std::string_view name, ArrayRef<Value> arguments) {

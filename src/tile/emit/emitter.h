@@ -105,6 +105,7 @@ class Emitter : public Types {
 
   /// Runs `body` where `condition` holds or is null. Its value, if any, is zero elsewhere.
   Value when(Value condition, Type result, llvm::function_ref<Value()> body);
+  void run_if(Value condition, llvm::function_ref<void()> body);
   /// Writes `body` twice, for where `condition` holds and where it does not, and joins its values.
   Values either(Value condition, llvm::ArrayRef<Type> results,
                 llvm::function_ref<Values(bool holds)> body);
@@ -115,8 +116,8 @@ class Emitter : public Types {
               llvm::ArrayRef<Type> results, llvm::ArrayRef<Value> arguments);
   /// `result` is null for a call that returns nothing.
   Value intrinsic(std::string_view name, Type result, llvm::ArrayRef<Value> arguments = {});
-  Value assembly(std::string_view text, std::string_view constraints, Type result,
-                 llvm::ArrayRef<Value> arguments);
+  /// One of a launch's indices or sizes, by its names on both vendors.
+  Value special_register(std::string_view nvidia, std::string_view amd, std::string_view dim = "x");
   /// Calls one of the checker's marks, unless the block has made this call before.
   void call_once(std::string_view name, llvm::ArrayRef<Value> arguments);
 

@@ -347,17 +347,10 @@ class Transfer {
                                [&](Value one) { return out_.bitcast(one, word_); });
       } else {
         for (Value& word : words) word = out_.bitcast(word, part);
-        only_if(is_inside, [&] { out_.store(out_.build(run, words), pointer, bytes); });
+        out_.run_if(is_inside, [&] { out_.store(out_.build(run, words), pointer, bytes); });
       }
     }
     return true;
-  }
-
-  void only_if(Value condition, llvm::function_ref<void()> body) {
-    out_.when(condition, {}, [&] {
-      body();
-      return Value();
-    });
   }
 
   /// An element of 4 or 6 bits, from the one or two bytes that hold it.
@@ -403,7 +396,7 @@ class Transfer {
           return at ? out_.load(scalar, *at, bits_ / 8) : load_narrow(site);
         });
       } else {
-        only_if(is_inside, [&] {
+        out_.run_if(is_inside, [&] {
           at ? out_.store(elements[slot], *at, bits_ / 8) : store_narrow(site, elements[slot]);
         });
       }

@@ -29,7 +29,6 @@ struct Distribution {
   /// The same lanes and slots for a tile of another size or type.
   Distribution adapted_to(const Tile& other) const;
 
-  bool operator==(const Distribution&) const = default;
   bool is_opaque() const { return opaque_load != nullptr; }
   /// Whether a word holds its elements as memory does.
   bool is_dense() const { return layout.slot_bits == bits(tile.element); }
