@@ -226,8 +226,8 @@ class FunctionLowering {
       if (!isa<LoadOp, StoreOp>(op)) continue;
       const Access access = Access::of(op);
       const Value buffer = buffer_of(access.memref);
-      if (!is_only_name(buffer)) crossed_.insert(buffer);
       const auto [first, is_first] = firsts.try_emplace(buffer, access);
+      if (is_first && !is_only_name(buffer)) crossed_.insert(buffer);
       if (is_first && !op->getParentOfType<LoopLikeOpInterface>()) continue;
       if (!meet_in_the_same_lanes(first->second, access)) crossed_.insert(buffer);
     }
