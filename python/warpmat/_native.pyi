@@ -91,7 +91,7 @@ def run(
     name: str,
     contents: bytes,
     arguments: Sequence[
-        str | tuple[NDArray[Any], str, Sequence[int], Sequence[int] | None, int, str]
+        str | tuple[NDArray[Any], str, str, Sequence[int], Sequence[int] | None, int, str]
     ],
     options: RunOptions,
     /,
