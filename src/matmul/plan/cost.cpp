@@ -54,7 +54,7 @@ int CostModel::registers(const Schedule& schedule) const {
                         ? 4 * (rows * 8 / wave + cols / 8)
                         : (rows + cols) * (unit_.is_nvidia() && !unit_.is_opaque() ? 8 : 16) / wave;
   int used = for_the_rest + sum_registers(schedule) + slices_held_ * slice;
-  if (has_long_epilogue_) used += bits(problem_.sum) / 2;
+  if (has_long_epilogue_) used += problem_.sum == Elem::f64 ? 64 : bits(problem_.sum) / 2;
   for (const View* factor : {&problem_.a, &problem_.b}) {
     const int elements = schedule.side(factor->rows) * schedule.side(factor->cols);
     const int run =

@@ -55,7 +55,7 @@ constexpr Single singles[] = {
 }  // namespace
 
 std::optional<Preset> find_special_register(std::string_view name) {
-  const Preset zero{.value = [](const Warp&, int) { return 0; }};
+  Preset zero{.value = [](const Warp&, int) { return 0; }};
   for (const auto& [stem, triple] : triples) {
     if (name.starts_with(stem) && name.substr(stem.size()) == ".w") return zero;
     if (!name.starts_with(stem) || !one_of(name.substr(stem.size()), ".x", ".y", ".z")) continue;

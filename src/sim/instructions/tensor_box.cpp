@@ -54,7 +54,8 @@ class RowMaker {
     for (Point at = origin; count > 0; --count) {
       add(at);
       for (size_t axis = 1; axis < map_.rank; ++axis) {
-        if ((at[axis] += map_.walk.steps[axis]) < origin[axis] + map_.box[axis]) break;
+        at[axis] += map_.walk.steps[axis];
+        if (at[axis] < origin[axis] + map_.box[axis]) break;
         at[axis] = origin[axis];
       }
     }
@@ -70,8 +71,8 @@ class RowMaker {
       add(shifted);
       size_t axis = 1;
       for (; axis <= walked; ++axis) {
-        if ((at[axis] += walk.steps[axis]) < int64_t{map_.sizes[axis]} + walk.upper[axis - 1])
-          break;
+        at[axis] += walk.steps[axis];
+        if (at[axis] < int64_t{map_.sizes[axis]} + walk.upper[axis - 1]) break;
         at[axis] = walk.lower[axis - 1];
       }
       if (axis > walked) ++at[image];

@@ -31,8 +31,6 @@ using namespace mlir;
 
 namespace {
 
-using catalog::Meaning;
-
 /// The types of nvgpu, as its patterns expect them.
 void add_nvgpu_types(LLVMTypeConverter& types) {
   MLIRContext* context = &types.getContext();
