@@ -82,7 +82,9 @@ def test_a_descriptor_that_pads_with_nan(kernels, chip):
     warpmat.triton.use_simulator(chip)
     x, out = numbers((40, 64), np.float32), tensor(np.zeros((64, 64), np.float32))
     describe = import_module("triton.tools.tensor_descriptor").TensorDescriptor.from_tensor
-    kernels.double[(1,)](describe(x, [32, 32], "nan"), describe(out, [32, 32]))
+    source = describe(x, [32, 32])
+    source.padding = "nan"  # Triton's constructor allows it only for PyTorch's types
+    kernels.double[(1,)](source, describe(out, [32, 32]))
     assert np.array_equal(out[:8, 32:], 2 * x[32:, :32])
     assert np.isnan(out[8:32, 32:]).all()
 
