@@ -18,12 +18,6 @@ using catalog::OperandKind;
 using llvm::dyn_cast;
 using Fault = std::optional<std::string>;
 
-std::string text_of(const llvm::Type& type) {
-  std::string text;
-  llvm::raw_string_ostream(text) << type;
-  return text;
-}
-
 /// Whether the call has the constants by which an intrinsic stands for this row.
 bool picks(const Use& use, const catalog::IntrinsicUse& row) {
   return row.intrinsic == nullptr || row.is_picked_by(constants_of(*use.call));
@@ -39,7 +33,7 @@ Fault type_fault(const Use& use, const catalog::IntrinsicUse& row, const Target&
                           vector->getElementType()->isIntegerTy(32) &&
                           std::cmp_greater(vector->getNumElements(), operand.registers);
     return operand.kind != OperandKind::fragment || is_roomy ||
-           text_of(given) == name_of(operand.ir_type);
+           shortened(given) == name_of(operand.ir_type);
   };
   if (fits(*row.form->result(), *use.call->getType()) &&
       llvm::all_of(use.arguments(row), [&](const Argument& one) {
@@ -49,7 +43,7 @@ Fault type_fault(const Use& use, const catalog::IntrinsicUse& row, const Target&
   }
   return formatted("on {} in waves of {}, {} takes {}, not {}", target.chip, target.wave,
                    row.form->name, row.form->signature(*row.intrinsic),
-                   text_of(*use.call->getFunctionType()));
+                   shortened(*use.call->getFunctionType()));
 }
 
 /// Assembly lists a fragment's registers in braces.

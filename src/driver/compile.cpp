@@ -21,7 +21,8 @@ void refuse_impossible_stage(const Source& source, const CompileOptions& options
     refuse("for {}, --emit is {}", chip,
            is_nvidia ? "nvvm, llvm, ptx or cubin" : "rocdl, llvm, amdgcn or hsaco");
   }
-  if (one_of(options.emit, Emit::nvvm, Emit::rocdl) && !driver::is_mlir(source)) {
+  if (one_of(options.emit, Emit::nvvm, Emit::rocdl) &&
+      driver::language_of(source) != driver::Language::mlir) {
     refuse("{} is LLVM IR, which is past the stage that --emit asks for", source.name);
   }
 }
@@ -40,7 +41,8 @@ std::string generate(driver::Input& input, const Source& source, const CompileOp
         *input.module, {.target = input.target,
                         .contraction = options.fuses ? ptx::Contraction::everywhere
                                                      : ptx::Contraction::where_flagged,
-                        .short_pointers = options.short_pointers && !driver::is_mlir(source)});
+                        .short_pointers = options.short_pointers &&
+                                          driver::language_of(source) != driver::Language::mlir});
     if (options.emit == Emit::cubin) return driver::to_cubin(text, input.target.chip, source.name);
     return text;
   }
@@ -77,7 +79,7 @@ Result<Emit> stage_named(std::string_view name) {
 Result<Compiled> compile(const Source& source, const CompileOptions& options) {
   Result<Compiled> compiled = compile_once(source, options, Lines::drop);
   if (compiled || compiled.error().blame == Diagnostic::Blame::request ||
-      compiled.error().where.line > 0 || !driver::is_mlir(source)) {
+      compiled.error().where.line > 0 || driver::language_of(source) != driver::Language::mlir) {
     return compiled;
   }
   // The fault was found in LLVM IR. Only now is it worth knowing which lines that came from.

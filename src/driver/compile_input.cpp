@@ -59,22 +59,21 @@ Target target_of(const CompileOptions& options) {
 
 }  // namespace
 
-bool is_ptx(const Source& source) {
+Language language_of(const Source& source) {
   const std::string name = lower_case(source.name);
-  if (name.ends_with(".ptx")) return true;
-  if (name.ends_with(".mlir") || name.ends_with(".ll") || name.ends_with(".bc")) return false;
-  return llvm::any_of(llvm::split(source.contents, '\n'),
-                      [](llvm::StringRef line) { return line.ltrim().starts_with(".version"); });
-}
-
-bool is_mlir(const Source& source) {
-  const std::string name = lower_case(source.name);
-  if (name.ends_with(".mlir")) return true;
-  if (name.ends_with(".ll") || name.ends_with(".bc")) return false;
+  if (name.ends_with(".ptx")) return Language::ptx;
+  if (name.ends_with(".mlir")) return Language::mlir;
+  if (name.ends_with(".ll") || name.ends_with(".bc")) return Language::llvm_ir;
   // A pipe has no extension.
-  return llvm::any_of(
-      std::array{"gpu.module", "gpu.launch", "func.func", "llvm.func"},
-      [&](const char* op) { return source.contents.find(op) != std::string::npos; });
+  const llvm::StringRef text = source.contents;
+  const auto gives_version = [](llvm::StringRef line) {
+    return line.ltrim().starts_with(".version");
+  };
+  if (llvm::any_of(llvm::split(text, '\n'), gives_version)) return Language::ptx;
+  const bool has_ops =
+      llvm::any_of(std::array{"gpu.module", "gpu.launch", "func.func", "llvm.func"},
+                   [&](const char* op) { return text.contains(op); });
+  return has_ops ? Language::mlir : Language::llvm_ir;
 }
 
 tile::Options Input::lowering_options(const CompileOptions& options) {
@@ -91,8 +90,9 @@ tile::Options Input::lowering_options(const CompileOptions& options) {
 
 Input::Input(const Source& source, const CompileOptions& options, Lines lines)
     : target(target_of(options)) {
-  if (is_ptx(source)) refuse("{} is PTX already; give .mlir, .ll or .bc", source.name);
-  if (is_mlir(source)) {
+  const Language language = language_of(source);
+  if (language == Language::ptx) refuse("{} is PTX already; give .mlir, .ll or .bc", source.name);
+  if (language == Language::mlir) {
     tile::Options lowering = lowering_options(options);
     lowering.mark_accesses = true;
     lowering.leaks = options.leaks;

@@ -11,8 +11,9 @@
 
 namespace warpmat::driver {
 
-bool is_ptx(const Source& source);
-bool is_mlir(const Source& source);
+enum class Language : uint8_t { mlir, llvm_ir, ptx };
+
+Language language_of(const Source& source);
 
 /// Whether the IR that is made of MLIR says from which lines it comes. That takes time.
 enum class Lines : uint8_t { drop, keep };

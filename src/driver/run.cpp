@@ -13,7 +13,7 @@ namespace {
 /// Compiles with the source's line numbers, so that a fault can name them. For an AMD chip the
 /// result is the simulator's own dialect of PTX.
 runner::Runnable runnable(const Source& source, const RunOptions& options) {
-  if (driver::is_ptx(source)) {
+  if (driver::language_of(source) == driver::Language::ptx) {
     return {source, parse_target(options.target, options.ptx, options.wave)};
   }
   driver::Input input(source,
