@@ -103,20 +103,32 @@ def compare_with_llc(folder: Path) -> None:
     print_table("warpmat-llc / llc -O3", ["kernel", *figures], rows)
 
 
+def instructions_to_translate(arguments: Command, folder: Path) -> int:
+    """Counted by callgrind, so that neither the caches nor the clock have a say."""
+    program = folder / "warpmat-llc"
+    run(["llvm-strip-22", "--strip-debug", WARPMAT_LLC, "-o", program])  # valgrind lacks DWARF 5
+    counting = [f"--callgrind-out-file={folder}/counts", "--toggle-collect=*ptx::translate[*"]
+    report = run(["valgrind", "--tool=callgrind", *counting, program, *arguments])
+    return int(re.findall(r"Collected : (\d+)", report)[0])
+
+
 def measure_growth(folder: Path) -> None:
     source, rows = folder / "large.ll", []
-    command: Command = [WARPMAT_LLC, *LARGEST.flags, source, "-o", folder / "large.ptx"]
+    arguments: Command = [*LARGEST.flags, source, "-o", folder / "large.ptx"]
+    command: Command = [WARPMAT_LLC, *arguments]
     for make, size in EXTREMES.items():
-        figures = []
-        for n in (size, 10 * size):
+        figures, counts = [], []
+        for n in (size, 10 * size, 30 * size):
             source.write_text(make(n))
-            reports = [run([*command, "-time-passes"]) for _ in range(3)]
+            reports = [run([*command, "-time-passes"]) for _ in range(5)]
             stages = (stage_milliseconds(reports, stage) for stage in ("read", "translate"))
             figures.append([*stages, peak_megabytes(command)])
-        cells = (f"{rounded(a)} → {rounded(b)}" for a, b in zip(*figures, strict=True))
-        rows.append([make.__name__.replace("_", " "), str(size), *cells])
-    header = ["input", "n", "LLVM reads, ms", "IR to PTX, ms", "peak MB"]
-    print_table("warpmat-llc from n to 10 n", header, rows)
+            counts += [instructions_to_translate(arguments, folder)] if n <= 10 * size else []
+        cells = (" → ".join(map(rounded, column)) for column in zip(*figures, strict=True))
+        work = f"{counts[1] / counts[0]:.1f}x"
+        rows.append([make.__name__.replace("_", " "), str(size), work, *cells])
+    header = ["input", "n", "work at 10 n", "LLVM reads, ms", "IR to PTX, ms", "peak MB"]
+    print_table("warpmat-llc at n, 10 n and 30 n", header, rows)
 
 
 def main() -> None:

@@ -84,9 +84,8 @@ Fault value_fault(const Form& form, const Argument& argument) {
 Fault space_fault(const Form& form, const llvm::Value& pointer) {
   const llvm::Value& object = *llvm::getUnderlyingObject(&pointer);
   const auto* parameter = dyn_cast<llvm::Argument>(&object);
-  auto space = static_cast<Space>(pointer.getType()->getPointerAddressSpace());
-  if (space == Space::generic)
-    space = static_cast<Space>(object.getType()->getPointerAddressSpace());
+  Space space = space_numbered(pointer.getType()->getPointerAddressSpace());
+  if (space == Space::generic) space = space_numbered(object.getType()->getPointerAddressSpace());
   if (space == Space::generic && llvm::isa<llvm::AllocaInst>(object)) space = Space::local;
   const bool is_passed = space == Space::generic && parameter != nullptr &&
                          parameter->getParent()->hasKernelCallingConv();

@@ -169,14 +169,15 @@ void Uniformity::visit(const Instruction& instruction) {
   const auto* call = dyn_cast<llvm::CallBase>(&instruction);
   const bool passes_facts_on = call != nullptr && defined_callee(*call) != nullptr;
   if (!passes_facts_on && varying_bits(&instruction) == all_bits_of(instruction)) return;
-  if (call != nullptr) return raise(call, of_call(*call));
+  const bool jumps = isa<llvm::CallBrInst>(instruction);  // where to, only its text knows
+  if (call != nullptr && !jumps) return raise(call, of_call(*call));
   const auto* load = dyn_cast<llvm::LoadInst>(&instruction);
   // A thread's stack is its own, although the address is the same in all.
   if (isa<llvm::AllocaInst, llvm::AtomicRMWInst, llvm::AtomicCmpXchgInst>(instruction) ||
       (load != nullptr && load->getPointerAddressSpace() == static_cast<unsigned>(Space::local))) {
     return raise(&instruction, {every_bit});
   }
-  const Fact fact = of_operands(instruction);
+  const Fact fact = jumps ? Fact{every_bit} : of_operands(instruction);
   if (fact.bits == 0 || (instruction.isTerminator() && varies(&instruction))) return;
   // What is known of a function is what is known of its result.
   if (isa<llvm::ReturnInst>(instruction)) return raise(instruction.getFunction(), fact);

@@ -1,4 +1,5 @@
 // Inline assembly: its operands go into registers, and its text is copied with their names in it.
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/IR/InlineAsm.h>
 
@@ -14,6 +15,7 @@ using namespace llvm;
 struct Placeholder {
   Operand operand;
   bool is_memory = false;
+  std::optional<Label> label;
 };
 
 /// The width of the register that a constraint asks for, or 0 if it allows none.
@@ -30,19 +32,34 @@ int register_width(StringRef letters) {
 
 class Statement {
  public:
-  Statement(Translator& translator, const CallBase& call) : t_(translator), call_(call) {}
+  Statement(Translator& translator, const CallBase& call, ArrayRef<Label> labels = {})
+      : t_(translator), call_(call), labels_(labels) {}
 
-  Parts translate() {
+  void write() {
     const auto& assembly = *cast<InlineAsm>(call_.getCalledOperand());
     for (const StringRef constraint : llvm::split(assembly.getConstraintString(), ',')) {
-      if (!constraint.empty() && !one_of(constraint[0], '~', '!')) bind(constraint);
+      if (constraint.starts_with('!')) {
+        placeholders_.push_back({.label = labels_.front()});
+        labels_ = labels_.drop_front();
+      } else if (!constraint.empty() && constraint[0] != '~') {
+        bind(constraint);
+      }
     }
     // What the target lacks is left for ptxas to judge, since the text is only skimmed.
     if (!t_.unit.target.ptx && t_.unit.seen_assembly.insert(&assembly).second) {
       t_.unit.admit(assembly.getAsmString());
     }
     print(assembly.getAsmString());
-    return results();
+  }
+
+  Parts results() {
+    Type* type = call_.getType();
+    Operands parts;
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      const Shape& shape = t_.shape(outputs_.size() > 1 ? type->getStructElementType(i) : type);
+      append_range(parts, t_.from_register(placeholders_[outputs_[i]].operand, shape));
+    }
+    return t_.keep(parts);
   }
 
  private:
@@ -137,31 +154,29 @@ class Statement {
           placeholders_.size());
     }
     Operand operand = placeholders_[index].operand;
+    const std::optional<Label> label = placeholders_[index].label;
     if (has_braces) {
       StringRef modifier;
       std::tie(modifier, text) = text.split('}');
       if (modifier == ":n" && operand.is_constant()) {
         operand = constant(64, -static_cast<uint64_t>(operand.value));
-      } else if (!one_of(modifier, "", ":r", ":c")) {
-        t_.fail("an operand of inline assembly takes the modifiers :r, :c and :n, not '{}'",
-                modifier.str());
+      } else if (!one_of(modifier, "", ":r", ":c") && (modifier != ":l" || !label)) {
+        t_.fail(
+            "an operand of inline assembly takes the modifiers :r, :c and :n, and a label :l, but "
+            "not '{}'",
+            modifier.str());
       }
     }
-    placeholders_[index].is_memory ? t_.code << Address{operand} : t_.code << operand;
-  }
-
-  Parts results() {
-    Type* type = call_.getType();
-    Operands parts;
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const Shape& shape = t_.shape(outputs_.size() > 1 ? type->getStructElementType(i) : type);
-      append_range(parts, t_.from_register(placeholders_[outputs_[i]].operand, shape));
+    if (label) {
+      t_.code << *label;
+    } else {
+      placeholders_[index].is_memory ? t_.code << Address{operand} : t_.code << operand;
     }
-    return t_.keep(parts);
   }
 
   Translator& t_;
   const CallBase& call_;
+  ArrayRef<Label> labels_;  ///< those that no constraint has taken yet
   SmallVector<Placeholder, 16> placeholders_;
   SmallVector<size_t, 8> outputs_;  ///< the placeholders that the call returns
   unsigned arguments_ = 0;
@@ -171,7 +186,28 @@ class Statement {
 }  // namespace
 
 Parts inline_assembly(Translator& t, const CallBase& call) {
-  return Statement(t, call).translate();
+  Statement statement(t, call);
+  statement.write();
+  return statement.results();
+}
+
+Operand jumping_assembly(Translator& t, const CallBrInst& call) {
+  Code& code = t.code;
+  const auto labels =
+      map_to_vector(seq(call.getNumIndirectDests()), [&](unsigned) { return code.fresh_label(); });
+  const Label end = code.fresh_label();
+  const Operand taken = code.fresh(32);
+  code.copy(taken, constant(32, 0));
+  Statement statement(t, call, labels);
+  statement.write();
+  for (const auto [index, label] : enumerate(labels)) {
+    code.jump(end);
+    code.place(label);
+    code.copy(taken, constant(32, index + 1));
+  }
+  code.place(end);
+  t.define(call, statement.results());
+  return taken;
 }
 
 }  // namespace warpmat::ptx

@@ -151,7 +151,13 @@ class Walk {
       return return_from(t_, *instruction);
     // Without the exit, ptxas would see an edge to the next block, and misplace barriers.
     if (isa<UnreachableInst>(terminator)) return t_.code.emit({"exit"});
-    if (!isa<BranchInst, SwitchInst>(terminator)) t_.translate(terminator);
+    const auto* assembly = dyn_cast<CallBrInst>(&terminator);
+    Operand chosen;
+    if (assembly != nullptr && assembly->isInlineAsm()) {
+      chosen = jumping_assembly(t_, *assembly);
+    } else if (!isa<BranchInst, SwitchInst>(terminator)) {
+      t_.translate(terminator);
+    }
 
     // The phis of a block that is still to come hold nothing yet, so they can be written before the
     // branch. Those of an earlier block may be wanted on the other edge.
@@ -172,6 +178,8 @@ class Walk {
     }
     if (branch != nullptr) {
       t_.code.jump_if(t_.scalar(branch->getCondition()), false, edge(targets[1]));
+    } else if (assembly != nullptr) {
+      dispatch(*assembly, chosen);
     } else {
       dispatch(cast<SwitchInst>(terminator));
     }
@@ -211,6 +219,14 @@ class Walk {
       return a.first->getValue().ult(b.first->getValue());
     });
     search(t_.parts(table.getCondition()), cases, edge(table.getDefaultDest()));
+  }
+
+  void dispatch(const CallBrInst& assembly, Operand chosen) {
+    std::vector<Case> cases;
+    IntegerType* number = Type::getInt32Ty(assembly.getContext());
+    for (const BasicBlock* to : assembly.getIndirectDests())
+      cases.emplace_back(ConstantInt::get(number, cases.size() + 1), to);
+    search({&chosen, 1}, cases, edge(assembly.getDefaultDest()));
   }
 
   void search(Parts value, std::span<const Case> cases, Label otherwise) {

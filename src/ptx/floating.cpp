@@ -90,8 +90,9 @@ Parts mask_sign(Translator& t, std::string_view logic, Type* type, Parts lanes, 
 }
 
 Parts change_sign(Translator& t, std::string_view name, Type* type, Parts lanes) {
-  const bool is_native = type->getScalarType()->isFloatTy() || type->getScalarType()->isDoubleTy();
-  if (is_native) return compute(t, {name}, format_of(t, type), {lanes});
+  if (!one_of(type->getScalarType()->getTypeID(), Type::HalfTyID, Type::BFloatTyID, Type::FP128TyID,
+              Type::X86_FP80TyID))
+    return compute(t, {name}, format_of(t, type), {lanes});
   return mask_sign(t, name == "abs" ? "and" : "xor", type, lanes, name == "abs");
 }
 

@@ -203,7 +203,10 @@ std::string definition(Unit& unit, const GlobalVariable& variable, Initialiser& 
     fail_at(unit, variable, "a variable is in address space 0, 1, 3 or 4, not {}",
             variable.getAddressSpace());
   }
-  if (variable.isThreadLocal()) fail_at(unit, variable, "PTX has no thread-local variables");
+  if (variable.isThreadLocal())
+    fail_at(
+        unit, variable,
+        "PTX has no thread-local variables, and as a global one it would be shared by all threads");
   if (space == Space::shared && !initialiser.empty())
     fail_at(unit, variable, "shared memory cannot be initialised");
 

@@ -96,5 +96,7 @@ Parts nvvm_intrinsic(Translator& t, const llvm::CallBase& call,
 
 // assembly.cpp
 Parts inline_assembly(Translator& t, const llvm::CallBase& call);
+/// Defines the results of an `asm goto`, and returns the number of the successor that it chose.
+Operand jumping_assembly(Translator& t, const llvm::CallBrInst& call);
 
 }  // namespace warpmat::ptx

@@ -69,6 +69,8 @@ Parts from_catalogue(Translator& t, const CallBase& call) {
   if (declared.other) return nvvm_intrinsic(t, call, *declared.other);
   const std::string_view name = callee.getName();
   if (callee.getIntrinsicID() == Intrinsic::not_intrinsic) t.fail(explain_unknown_intrinsic(name));
+  if (name.starts_with("llvm.matrix."))
+    t.fail("PTX has nothing for {}; run opt's pass lower-matrix-intrinsics first", name);
   const bool is_math = call.getType()->isFPOrFPVectorTy() && !callee.isTargetIntrinsic();
   t.fail("PTX has nothing for {}{}", name, is_math ? "; call libdevice's __nv_ function" : "");
 }
@@ -148,6 +150,7 @@ Parts call_intrinsic(Translator& t, const CallBase& call) {
     case Intrinsic::nvvm_compiler_error:
     case Intrinsic::nvvm_compiler_warn: return {};
     case Intrinsic::invariant_start: return t.keep(undefined(64));
+    case Intrinsic::get_dynamic_area_offset:
     case Intrinsic::frameaddress:
     case Intrinsic::returnaddress: return t.parts(Constant::getNullValue(call.getType()));
     case Intrinsic::allow_runtime_check:

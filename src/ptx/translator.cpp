@@ -27,7 +27,8 @@ void Translator::start(const Function& next) {
   has_lines_ = source != nullptr && source->getUnit() != nullptr &&
                source->getUnit()->getEmissionKind() != DICompileUnit::NoDebug;
   flushes_f32 = next.getDenormalMode(APFloat::IEEEsingle()).Output == DenormalMode::PreserveSign;
-  const size_t instructions = next.getInstructionCount();
+  size_t instructions = 0;
+  for (const BasicBlock& one : next) instructions += one.size();
   code.clear(instructions);
   values_.clear();
   values_.reserve(instructions + next.arg_size());
@@ -222,11 +223,7 @@ Parts Translator::fresh_words(Type* type) {
 }
 
 Space Translator::space_of(const Type* pointer) {
-  const unsigned number = pointer->getPointerAddressSpace();
-  if (!one_of(number, 0U, 1U, 3U, 4U, 5U, 6U, 7U, 101U)) {
-    fail("PTX has no address space {}; it has 0, 1, 3 to 7 and 101", number);
-  }
-  const auto space = static_cast<Space>(number);
+  const Space space = space_numbered(pointer->getPointerAddressSpace());
   if (space == Space::cluster) require("cluster memory", since(Chip::sm_90));
   return space;
 }

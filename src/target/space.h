@@ -17,6 +17,12 @@ enum class Space : uint8_t {
   param = 101,
 };
 
+/// A number that PTX has no space for stands for a generic address, as it does for llc.
+constexpr Space space_numbered(unsigned number) {
+  const bool is_named = (number <= 7 && number != 2) || number == 101;
+  return is_named ? static_cast<Space>(number) : Space::generic;
+}
+
 constexpr std::string_view name_of(Space space) {
   switch (space) {
     case Space::generic: return "generic";

@@ -35,7 +35,7 @@ NVVM_OVERLOADS = {
 GENERIC_OVERLOADS = {
     "pAny": ["ptr"],
     "iAny": ["i32", "i64", "<4 x i32>"],
-    "fAny": ["float", "half", "<4 x float>"],
+    "fAny": ["float", "half", "<4 x float>", "fp128"],
     "vAny": ["<4 x i32>", "<4 x float>", "<4 x ptr>", "<4 x i1>"],
     "Any": ["i32", "float"],
 }

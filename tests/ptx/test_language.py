@@ -310,7 +310,11 @@ def test_a_variable_may_have_a_name_like_those_that_we_invent(name, tmp_path):
         (kernel("call i32 @llvm.nvvm.shfl.up.i32(i32 0, i32 1, i32 0)"), "shfl.sync"),
         (kernel("call i1 @llvm.nvvm.vote.all(i1 0)"), "the form with .sync"),
         (kernel("call void @llvm.nvvm.barrier.cta.sync.all(i32 16)"), "from 0 to 15, not 16"),
-        (kernel("load i32, ptr addrspace(2) null"), "no address space 2"),
+        (
+            kernel("call <1 x float> @llvm.matrix.transpose(<1 x float> poison, i32 1, i32 1)"),
+            "lower-matrix-intrinsics",
+        ),
+        ("@t = thread_local global i32 0", "no thread-local variables"),
         (kernel('fence syncscope("agent") acquire'), "no scope 'agent'"),
         (kernel('call void asm "$1", "r"(i32 0)'), "write '$$'"),
         (kernel('call void asm "", "x"(i32 0)'), "no constraint 'x'"),
@@ -358,7 +362,7 @@ def test_lanes_of_rarer_vector_intrinsics(tmp_path, call, expected):
 
 def test_an_intrinsic_that_stays_is_named_and_ends_the_expansion():
     body = """%s = call <4 x i32> @llvm.vp.add(<4 x i32> %a, <4 x i32> %a, <4 x i1> %m, i32 %n)
-        %r = call <4 x i32> @llvm.experimental.vp.splice(<4 x i32> %a, <4 x i32> %s, i32 1, <4 x i1> %m, i32 %n, i32 %n)
+        %r = call <4 x i32> @llvm.vp.fadd(<4 x i32> %a, <4 x i32> %s, <4 x i1> %m, i32 %n)
         store <4 x i32> %r, ptr %p"""
     error = refusal(kernel(body, "ptr %p, <4 x i32> %a, <4 x i1> %m, i32 %n"))
-    assert "vp.splice" in error.splitlines()[0]
+    assert "vp.fadd" in error.splitlines()[0]

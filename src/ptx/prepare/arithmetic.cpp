@@ -11,10 +11,6 @@ Constant* number(const Value* like, int64_t value) {
   return ConstantInt::getSigned(like->getType(), value, /*ImplicitTrunc=*/true);
 }
 
-Value* pair(Builder& b, Type* type, Value* first, Value* second) {
-  return b.CreateInsertValue(b.CreateInsertValue(PoisonValue::get(type), first, 0), second, 1);
-}
-
 /// The wrapped result, and whether it is not the true one.
 std::pair<Value*, Value*> checked(Builder& b, const BinaryOpIntrinsic& call) {
   Value *x = call.getLHS(), *y = call.getRHS();
@@ -115,6 +111,16 @@ Value* is_in_class(Builder& b, Value* x, FPClassTest wanted) {
   }
   return result != nullptr ? result
                            : ConstantInt::getFalse(CmpInst::makeCmpResultType(x->getType()));
+}
+
+/// For the formats that PTX cannot compute with.
+Value* with_sign_of(Builder& b, Value* x, Value* sign) {
+  const unsigned bits = x->getType()->getScalarSizeInBits();
+  Type* integer = x->getType()->getWithNewType(b.getIntNTy(bits));
+  const APInt mask = APInt::getSignMask(bits);
+  return b.CreateBitCast(b.CreateOr(b.CreateAnd(b.CreateBitCast(x, integer), ~mask),
+                                    b.CreateAnd(b.CreateBitCast(sign, integer), mask)),
+                         x->getType());
 }
 
 /// In double, by up to three factors, of which only the last can make a subnormal round.
@@ -255,11 +261,16 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
   const Intrinsic::ID id = call.getIntrinsicID();
   Value* x = call.getArgOperand(0);
   if (id == Intrinsic::is_constant) return b.getInt1(isa<ConstantData>(x));
-  if (!has_ordinary_types(call)) return nullptr;
   Value* y = call.arg_size() > 1 ? call.getArgOperand(1) : nullptr;
   const auto index = [&](int i) {
     return cast<ConstantInt>(call.getArgOperand(i))->getZExtValue();
   };
+  const Type* element = x->getType()->getScalarType();
+  if (id == Intrinsic::is_fpclass && element->isIEEELikeFPTy())
+    return is_in_class(b, x, static_cast<FPClassTest>(index(1)));
+  if (id == Intrinsic::copysign && (element->isFP128Ty() || element->isX86_FP80Ty()))
+    return with_sign_of(b, x, y);
+  if (!has_ordinary_types(call)) return nullptr;
   const bool fits_register = type->getScalarSizeInBits() > 1 && type->getScalarSizeInBits() <= 64;
 
   if (const auto* arithmetic = dyn_cast<BinaryOpIntrinsic>(&call)) {
@@ -306,7 +317,6 @@ Value* expand_arithmetic(Builder& b, IntrinsicInst& call) {
     case Intrinsic::llround: return b.CreateFPToSI(round_half_away(b, x), type);
     case Intrinsic::lrint:
     case Intrinsic::llrint: return b.CreateFPToSI(b.CreateUnaryIntrinsic(Intrinsic::rint, x), type);
-    case Intrinsic::is_fpclass: return is_in_class(b, x, static_cast<FPClassTest>(index(1)));
     case Intrinsic::ldexp: return scale_by_power_of_two(b, x, y);
     case Intrinsic::frexp: return fraction_and_exponent(b, x, type);
     case Intrinsic::powi:

@@ -10,11 +10,19 @@ namespace warpmat::ptx {
 
 using Builder = llvm::IRBuilder<>;
 
+inline llvm::Value* pair(Builder& b, llvm::Type* type, llvm::Value* first, llvm::Value* second) {
+  return b.CreateInsertValue(b.CreateInsertValue(llvm::PoisonValue::get(type), first, 0), second,
+                             1);
+}
+
 // arithmetic.cpp
 llvm::Value* expand_arithmetic(Builder& b, llvm::IntrinsicInst& call);
 
 // vectors.cpp
 llvm::Value* expand_vectors(Builder& b, llvm::IntrinsicInst& call);
+
+// masked.cpp
+llvm::Value* expand_masked(Builder& b, llvm::IntrinsicInst& call);
 
 // wide.cpp
 /// Whether an instruction takes or gives integers of more than 64 bits.

@@ -15,6 +15,7 @@ void number_labels(Function& function) {
     ConstantInt* number = b.getInt64(numbers.size() + 1);
     numbers[&block] = number;
     address->replaceAllUsesWith(ConstantExpr::getIntToPtr(number, address->getType()));
+    address->destroyConstant();
   }
   for (BasicBlock& block : function) {
     auto* jump = dyn_cast<IndirectBrInst>(block.getTerminator());

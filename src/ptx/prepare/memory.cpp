@@ -1,9 +1,9 @@
-// Block copies, masked accesses and the atomics that PTX lacks, as loads, stores and loops.
+// Block copies and the atomics that PTX lacks, as loads, stores and loops.
 #include <llvm/ADT/SetVector.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Transforms/Utils/LowerAtomic.h>
 
-#include "ptx/prepare/expand.h"
+#include "ptx/prepare/detour.h"
 #include "support/few.h"
 #include "target/space.h"
 
@@ -14,42 +14,23 @@ using namespace llvm;
 
 constexpr uint64_t longest_unrolled = 128;
 
-/// A new block between what is before the builder's place and what is after. The builder moves into
-/// it, and back when this ends.
-class Detour {
- public:
-  /// With a condition, the block is entered only if it holds.
-  explicit Detour(Builder& b, Value* condition = nullptr)
-      : b_(b), line_(b.getCurrentDebugLocation()), resume_(b.GetInsertPoint()) {
-    before = b.GetInsertBlock();
-    after = before->splitBasicBlock(resume_);
-    body = BasicBlock::Create(b.getContext(), "", before->getParent(), after);
-    before->getTerminator()->eraseFromParent();
-    b.SetInsertPoint(before);
-    condition != nullptr ? b.CreateCondBr(condition, body, after) : b.CreateBr(body);
-    b.SetInsertPoint(body);
-  }
+Value* load_relaxed(Builder& b, Type* type, Value* pointer, Align alignment,
+                    SyncScope::ID scope = SyncScope::System) {
+  LoadInst* load = b.CreateAlignedLoad(type, pointer, alignment);
+  load->setAtomic(AtomicOrdering::Monotonic, scope);
+  return load;
+}
 
-  /// With a condition, the block repeats while it holds.
-  void end(Value* repeats = nullptr) {
-    repeats != nullptr ? b_.CreateCondBr(repeats, body, after) : b_.CreateBr(after);
-    b_.SetInsertPoint(resume_);
-    b_.SetCurrentDebugLocation(line_);
-  }
-
-  PHINode* variable(Value* initial) {
-    PHINode* phi = b_.CreatePHI(initial->getType(), 2);
-    phi->addIncoming(initial, before);
-    return phi;
-  }
-
-  BasicBlock *before, *body, *after;
-
- private:
-  Builder& b_;
-  DebugLoc line_;
-  BasicBlock::iterator resume_;
-};
+/// Visits the offsets of a move in the order in which it reads each before it overwrites it.
+void for_overlapping(Builder& b, const AnyMemTransferInst& move, Value* size, uint64_t step,
+                     function_ref<void(Value*)> visit) {
+  const auto generic = [&](Value* pointer) { return b.CreateAddrSpaceCast(pointer, b.getPtrTy()); };
+  Value* goes_down = b.CreateICmpUGT(generic(move.getRawDest()), generic(move.getRawSource()));
+  Value* last = b.CreateSub(size, b.getInt64(step));
+  for_offsets(b, b.getInt64(0), size, step, [&](Value* offset) {
+    visit(b.CreateSelect(goes_down, b.CreateSub(last, offset), offset));
+  });
+}
 
 Value* block_operation(Builder& b, MemIntrinsic& call) {
   auto* transfer = dyn_cast<MemTransferInst>(&call);
@@ -76,15 +57,8 @@ Value* block_operation(Builder& b, MemIntrinsic& call) {
     if (!fixed->isZero()) move(zero, 0, fixed->getZExtValue());
   } else if (isa<MemMoveInst>(call)) {
     step = fixed != nullptr ? MinAlign(step, fixed->getZExtValue()) : 1;
-    const auto generic = [&](Value* pointer) {
-      return b.CreateAddrSpaceCast(pointer, b.getPtrTy());
-    };
-    Value* goes_down =
-        b.CreateICmpUGT(generic(call.getRawDest()), generic(transfer->getRawSource()));
-    Value* last = b.CreateSub(size, b.getInt64(step));
-    for_offsets(b, zero, size, step, [&](Value* offset) {
-      move(b.CreateSelect(goes_down, b.CreateSub(last, offset), offset), step, step);
-    });
+    for_overlapping(b, cast<AnyMemTransferInst>(call), size, step,
+                    [&](Value* offset) { move(offset, step, step); });
   } else {
     Value* bulk = b.CreateAnd(size, -step);
     for_offsets(b, zero, bulk, step, [&](Value* offset) { move(offset, step, step); });
@@ -93,6 +67,31 @@ Value* block_operation(Builder& b, MemIntrinsic& call) {
     } else if (fixed != nullptr && fixed->getZExtValue() % step != 0) {
       move(bulk, step, fixed->getZExtValue() % step);
     }
+  }
+  return &call;
+}
+
+/// Element by element, each with an atomic access.
+Value* atomic_block_operation(Builder& b, AnyMemIntrinsic& call) {
+  const uint64_t step = call.getElementSizeInBytes();
+  if (step > 16) return nullptr;
+  auto* transfer = dyn_cast<AnyMemTransferInst>(&call);
+  Type* element = b.getIntNTy(8 * step);
+  Value* size = b.CreateZExtOrTrunc(call.getLength(), b.getInt64Ty());
+  const auto move = [&](Value* offset) {
+    Value* data =
+        transfer != nullptr
+            ? load_relaxed(b, element, b.CreatePtrAdd(transfer->getRawSource(), offset),
+                           Align(step))
+            : b.CreateBitCast(b.CreateVectorSplat(step, cast<AnyMemSetInst>(call).getValue()),
+                              element);
+    b.CreateAlignedStore(data, b.CreatePtrAdd(call.getRawDest(), offset), Align(step))
+        ->setAtomic(AtomicOrdering::Monotonic);
+  };
+  if (isa<AnyMemMoveInst>(call)) {
+    for_overlapping(b, *transfer, size, step, move);
+  } else {
+    for_offsets(b, b.getInt64(0), size, step, move);
   }
   return &call;
 }
@@ -108,45 +107,6 @@ Value* fill_with_pattern(Builder& b, IntrinsicInst& call) {
                          alignment, cast<MemSetPatternInst>(call).isVolatile());
   });
   return &call;
-}
-
-Value* masked_access(Builder& b, IntrinsicInst& call) {
-  const bool stores = call.getType()->isVoidTy();
-  Value* pointers = call.getArgOperand(stores ? 1 : 0);
-  Value* mask = call.getArgOperand(stores ? 2 : 1);
-  Value* data = call.getArgOperand(stores ? 0 : 2);
-  const auto* type = cast<FixedVectorType>(data->getType());
-  Type* element = type->getElementType();
-  const DataLayout& layout = call.getDataLayout();
-  const bool is_scattered = pointers->getType()->isVectorTy();
-  // Only the enabled lanes take up memory.
-  const bool is_packed =
-      one_of(call.getIntrinsicID(), Intrinsic::masked_expandload, Intrinsic::masked_compressstore);
-  if (!is_scattered && !layout.typeSizeEqualsStoreSize(element)) return nullptr;
-  const Align alignment = call.getParamAlign(stores ? 1 : 0).valueOrOne();
-  Value* result = PoisonValue::get(data->getType());
-  const uint64_t size = layout.getTypeStoreSize(element);
-  Value* pointer = pointers;
-  for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
-    if (is_scattered) {
-      pointer = b.CreateExtractElement(pointers, lane);
-    } else if (lane > 0) {
-      Value* moves_on = is_packed ? b.CreateExtractElement(mask, lane - 1) : b.getTrue();
-      pointer = b.CreatePtrAdd(
-          pointer, b.CreateMul(b.CreateZExt(moves_on, b.getInt64Ty()), b.getInt64(size)));
-    }
-    const Align known = is_scattered ? alignment : commonAlignment(alignment, size);
-    Value* own = b.CreateExtractElement(data, lane);
-    Detour enabled(b, b.CreateExtractElement(mask, lane));
-    Value* access = stores ? static_cast<Value*>(b.CreateAlignedStore(own, pointer, known))
-                           : b.CreateAlignedLoad(element, pointer, known);
-    enabled.end();
-    if (stores) continue;
-    PHINode* loaded = enabled.variable(own);
-    loaded->addIncoming(access, enabled.body);
-    result = b.CreateInsertElement(result, loaded, lane);
-  }
-  return result;
 }
 
 /// By an offset, which keeps what is known of the pointer's space.
@@ -199,17 +159,6 @@ bool is_native(const AtomicRMWInst& update, uint64_t bits, int sm) {
   }
 }
 
-Value* load_relaxed(Builder& b, Type* type, Value* pointer, Align alignment, SyncScope::ID scope) {
-  LoadInst* load = b.CreateAlignedLoad(type, pointer, alignment);
-  load->setAtomic(AtomicOrdering::Monotonic, scope);
-  return load;
-}
-
-Value* exchange_result(Builder& b, const AtomicCmpXchgInst& exchange, Value* old, Value* matched) {
-  return b.CreateInsertValue(b.CreateInsertValue(PoisonValue::get(exchange.getType()), old, 0),
-                             matched, 1);
-}
-
 }  // namespace
 
 void for_offsets(Builder& b, Value* first, Value* end, uint64_t step,
@@ -224,13 +173,8 @@ void for_offsets(Builder& b, Value* first, Value* end, uint64_t step,
 
 Value* expand_memory(Builder& b, IntrinsicInst& call) {
   if (isa<MemSetInst, MemTransferInst>(call)) return block_operation(b, cast<MemIntrinsic>(call));
+  if (auto* atomic = dyn_cast<AnyMemIntrinsic>(&call)) return atomic_block_operation(b, *atomic);
   switch (call.getIntrinsicID()) {
-    case Intrinsic::masked_load:
-    case Intrinsic::masked_store:
-    case Intrinsic::masked_expandload:
-    case Intrinsic::masked_compressstore:
-    case Intrinsic::masked_gather:
-    case Intrinsic::masked_scatter: return masked_access(b, call);
     case Intrinsic::ptrmask: return masked_pointer(b, call.getArgOperand(0), call.getArgOperand(1));
     case Intrinsic::experimental_memset_pattern: return fill_with_pattern(b, call);
     case Intrinsic::load_relative: {
@@ -291,7 +235,7 @@ Value* expand_atomic(Builder& b, AtomicCmpXchgInst& exchange) {
   if (is_local(pointer)) {
     const auto [old, matched] = buildCmpXchgValue(b, pointer, exchange.getCompareOperand(),
                                                   exchange.getNewValOperand(), exchange.getAlign());
-    return exchange_result(b, exchange, old, matched);
+    return pair(b, exchange.getType(), old, matched);
   }
   if (!type->isIntegerTy() || type->getIntegerBitWidth() >= 32 ||
       8 * exchange.getAlign().value() < type->getIntegerBitWidth())
@@ -316,8 +260,8 @@ Value* expand_atomic(Builder& b, AtomicCmpXchgInst& exchange) {
   Value* seen = b.CreateAnd(old, others);
   neighbours->addIncoming(seen, loop.body);
   loop.end(b.CreateICmpNE(seen, neighbours));
-  return exchange_result(b, exchange, b.CreateTrunc(b.CreateLShr(old, shift), type),
-                         b.CreateExtractValue(outcome, 1));
+  return pair(b, exchange.getType(), b.CreateTrunc(b.CreateLShr(old, shift), type),
+              b.CreateExtractValue(outcome, 1));
 }
 
 }  // namespace warpmat::ptx

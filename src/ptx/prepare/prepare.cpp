@@ -2,7 +2,6 @@
 
 #include <llvm/IR/AutoUpgrade.h>
 #include <llvm/IR/ConstantFold.h>
-#include <llvm/IR/InstIterator.h>
 #include <llvm/Transforms/Utils/IntegerDivision.h>
 
 #include "ptx/prepare/expand.h"
@@ -137,6 +136,7 @@ bool expand(Instruction& instruction, int sm) {
   Value* replacement = nullptr;
   if (auto* call = dyn_cast<IntrinsicInst>(&instruction)) {
     replacement = expand_memory(b, *call);
+    if (replacement == nullptr) replacement = expand_masked(b, *call);
     if (replacement == nullptr) replacement = expand_vectors(b, *call);
     if (replacement == nullptr) replacement = expand_arithmetic(b, *call);
   } else if (auto* update = dyn_cast<AtomicRMWInst>(&instruction)) {
@@ -169,9 +169,14 @@ void hoist_allocas(Function& function) {
 void expand_all(Function& function, int sm) {
   for (bool changed = true; std::exchange(changed, false);) {
     SmallVector<Instruction*> candidates;
-    for (Instruction& instruction : instructions(function)) {
-      if (may_need_expanding(instruction)) candidates.push_back(&instruction);
+    bool has_labels = false;
+    for (BasicBlock& block : function) {
+      for (Instruction& instruction : block) {
+        if (may_need_expanding(instruction)) candidates.push_back(&instruction);
+      }
+      has_labels |= block.hasAddressTaken() || isa<IndirectBrInst>(block.back());
     }
+    if (has_labels) number_labels(function);
     if (!candidates.empty() && candidates[0]->getParent()->isEntryBlock()) hoist_allocas(function);
     // From the end, so that splitting a block moves little.
     for (Instruction* instruction : reverse(candidates)) changed |= expand(*instruction, sm);
@@ -184,9 +189,7 @@ void prepare(Module& module, const Options& options) {
   UpgradeNVVMAnnotations(module);
   expand_constructors(module);
   for (Function& function : module) {
-    if (function.isDeclarationForLinker()) continue;
-    number_labels(function);
-    promote_variables(function);
+    if (!function.isDeclarationForLinker()) promote_variables(function);
   }
   for (const char* name : {"__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"}) {
     if (Function* reflect = module.getFunction(name)) answer_reflection(*reflect, options);

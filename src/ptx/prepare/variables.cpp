@@ -22,8 +22,8 @@ void promote_variables(Function& function) {
   const BasicBlock& entry = function.getEntryBlock();
   if (function.hasOptNone() || none_of(entry, is_promotable)) return;
   // The pass may visit each block for each variable.
-  constexpr size_t most_visits = 1 << 22;
-  if (count_if(entry, IsaPred<AllocaInst>) * function.size() > most_visits) return;
+  constexpr int64_t most_visits = 1 << 22;
+  if (count_if(entry, IsaPred<AllocaInst>) * function.getMaxBlockNumber() > most_visits) return;
 
   FunctionAnalysisManager analyses;
   analyses.registerPass([] { return PassInstrumentationAnalysis(); });

@@ -109,6 +109,73 @@ Value* first_set(Builder& b, Value* mask, Value* otherwise) {
   return otherwise;
 }
 
+Value* last_active(Builder& b, Value* vector, Value* mask, Value* result) {
+  for (unsigned i = 0; i < lanes_of(vector); ++i)
+    result =
+        b.CreateSelect(b.CreateExtractElement(mask, i), b.CreateExtractElement(vector, i), result);
+  return result;
+}
+
+Value* matches(Builder& b, Value* vector, Value* wanted, Value* mask) {
+  Value* found = Constant::getNullValue(mask->getType());
+  for (unsigned i = 0; i < lanes_of(wanted); ++i) {
+    Value* one = b.CreateVectorSplat(lanes_of(vector), b.CreateExtractElement(wanted, i));
+    found = b.CreateOr(b.CreateICmpEQ(vector, one), found);
+  }
+  return b.CreateAnd(found, mask);
+}
+
+/// Adds a long vector, piece by piece, to a short one.
+Value* partial_sums(Builder& b, Intrinsic::ID addition, Value* sums, Value* terms) {
+  Type* type = sums->getType();
+  if (!type->isVectorTy() || !terms->getType()->isVectorTy() ||
+      terms->getType()->getScalarType() != type->getScalarType() ||
+      !(addition == Intrinsic::vector_reduce_add ? type->isIntOrIntVectorTy()
+                                                 : type->isFPOrFPVectorTy()))
+    return nullptr;
+  for (unsigned first = 0; first < lanes_of(terms); first += lanes_of(sums))
+    sums = combine(b, addition, sums, move_lanes(b, PoisonValue::get(type), 0, terms, first, type));
+  return sums;
+}
+
+/// The lanes that start before the one access reaches the other.
+Value* independent_lanes(Builder& b, const IntrinsicInst& call) {
+  if (!call.getType()->isIntOrIntVectorTy(1)) return nullptr;
+  const auto address = [&](int i) {
+    return b.CreatePtrToInt(call.getArgOperand(i), b.getInt64Ty());
+  };
+  Value* distance = b.CreateSub(address(1), address(0));
+  if (call.getIntrinsicID() == Intrinsic::loop_dependence_raw_mask)
+    distance = b.CreateBinaryIntrinsic(Intrinsic::abs, distance, b.getFalse());
+  const unsigned lanes = lanes_of(&call);
+  Value* starts = b.CreateMul(b.CreateStepVector(FixedVectorType::get(b.getInt64Ty(), lanes)),
+                              b.CreateVectorSplat(lanes, call.getArgOperand(2)));
+  return b.CreateOr(b.CreateICmpSLT(starts, b.CreateVectorSplat(lanes, distance)),
+                    b.CreateVectorSplat(lanes, b.CreateICmpSLE(distance, b.getInt64(0))));
+}
+
+/// The end of the first vector's enabled lanes, and then the second vector.
+Value* spliced(Builder& b, const VPIntrinsic& call) {
+  Value *offset = call.getArgOperand(2), *length = call.getArgOperand(4);
+  Value* first = b.CreateSelect(b.CreateIsNeg(offset), b.CreateAdd(length, offset), offset);
+  Value* gap = b.CreateSub(b.getInt32(lanes_of(&call)), length);
+  return gathered(b, call.getArgOperand(0), call.getArgOperand(1), [&](Value* lane) {
+    Value* source = b.CreateAdd(first, lane);
+    return b.CreateSelect(b.CreateICmpULT(source, length), source, b.CreateAdd(source, gap));
+  });
+}
+
+/// Only the first lane may fault, and PTX cannot try an address, so that is the only one loaded.
+Value* load_first_lane(Builder& b, const VPIntrinsic& call) {
+  Value* count =
+      b.CreateBinaryIntrinsic(Intrinsic::umin, call.getVectorLengthParam(), b.getInt32(1));
+  CallInst* lanes = b.CreateIntrinsic(call.getType()->getStructElementType(0), Intrinsic::vp_load,
+                                      {call.getArgOperand(0), call.getMaskParam(), count});
+  lanes->addParamAttr(
+      0, Attribute::getWithAlignment(b.getContext(), call.getParamAlign(0).valueOrOne()));
+  return pair(b, call.getType(), lanes, count);
+}
+
 /// A load or store of vector predication, as one of the masked intrinsics.
 Value* predicated_access(Builder& b, const VPIntrinsic& call, Value* enabled) {
   Value *pointer = call.getMemoryPointerParam(), *data = call.getMemoryDataParam();
@@ -159,12 +226,14 @@ bool has_fitting_elements(const VPIntrinsic& call) {
 Value* unpredicated(Builder& b, const VPIntrinsic& call) {
   const Intrinsic::ID id = call.getIntrinsicID();
   const auto argument = [&](unsigned index) { return call.getArgOperand(index); };
+  if (id == Intrinsic::experimental_vp_splice) return spliced(b, call);
+  if (id == Intrinsic::vp_load_ff) return load_first_lane(b, call);
   Value *length = call.getVectorLengthParam(), *mask = call.getMaskParam();
   const bool only_moves = VPIntrinsic::getMemoryPointerParamPos(id) ||
                           one_of(id, Intrinsic::vp_select, Intrinsic::vp_merge,
                                  Intrinsic::vp_cttz_elts, Intrinsic::experimental_vp_reverse);
   // Nothing may be written for a call that stays, or it would be written in every round.
-  if (id == Intrinsic::vp_load_ff || (!only_moves && !has_fitting_elements(call))) return nullptr;
+  if (!only_moves && !has_fitting_elements(call)) return nullptr;
   if (mask == nullptr) mask = argument(0);  // of select and merge
   Value* enabled = b.CreateAnd(mask, active_lanes(b, b.getInt32(0), length, mask->getType()));
   const Builder::FastMathFlagGuard restored(b);
@@ -224,6 +293,16 @@ Value* expand_vectors(Builder& b, IntrinsicInst& call) {
     case Intrinsic::get_active_lane_mask: return active_lanes(b, argument(0), argument(1), type);
     case Intrinsic::experimental_vector_compress:
       return compressed(b, argument(0), argument(1), argument(2));
+    case Intrinsic::experimental_vector_extract_last_active:
+      return last_active(b, argument(0), argument(1), argument(2));
+    case Intrinsic::experimental_vector_match:
+      return matches(b, argument(0), argument(1), argument(2));
+    case Intrinsic::vector_partial_reduce_add:
+      return partial_sums(b, Intrinsic::vector_reduce_add, argument(0), argument(1));
+    case Intrinsic::vector_partial_reduce_fadd:
+      return partial_sums(b, Intrinsic::vector_reduce_fadd, argument(0), argument(1));
+    case Intrinsic::loop_dependence_raw_mask:
+    case Intrinsic::loop_dependence_war_mask: return independent_lanes(b, call);
     case Intrinsic::experimental_cttz_elts:
       if (type->isVectorTy()) return nullptr;
       return first_set(b, b.CreateIsNotNull(argument(0)),
