@@ -126,8 +126,12 @@ std::string to_cubin(std::string_view ptx, Chip chip, const std::string& file) {
           : find_in_toolkit({"bin/ptxas"}, {}, "a cubin is made by NVIDIA's ptxas");
   const TemporaryFile input("ptx"), output("cubin");
   write_file(input.path, ptx);
+  // ptxas spends from a tenth to a quarter of its time on page faults and in malloc.
+  constexpr std::string_view quick_heap =
+      "GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000:"
+      "glibc.malloc.mmap_threshold=0x2000000:glibc.malloc.tcache_count=1000";
   const std::optional<std::string> report =
-      complaint_of({ptxas, formatted("-arch={}", chip), input.path, "-o", output.path});
+      complaint_of({ptxas, formatted("-arch={}", chip), input.path, "-o", output.path}, quick_heap);
   if (!report) return read_file(output.path);
 
   constexpr size_t most_lines = 8;

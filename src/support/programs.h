@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cstdlib>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
+#include <unistd.h>
 
 #include "support/error.h"
 #include "support/files.h"
@@ -27,11 +31,16 @@ struct TemporaryFile {
   llvm::FileRemover remover;
 };
 
-/// Runs a command, and if it fails returns what it said.
-inline std::optional<std::string> complaint_of(llvm::ArrayRef<llvm::StringRef> command) {
+/// Runs a command, and if it fails returns what it said. `setting` is a NAME=value for its
+/// environment, unless that has the name already.
+inline std::optional<std::string> complaint_of(llvm::ArrayRef<llvm::StringRef> command,
+                                               llvm::StringRef setting = {}) {
+  std::vector<llvm::StringRef> environment = llvm::toStringRefArray(environ);
+  if (!setting.empty() && std::getenv(setting.split('=').first.str().c_str()) == nullptr)
+    environment.push_back(setting);
   const TemporaryFile log;
   std::string trouble;
-  const int status = llvm::sys::ExecuteAndWait(command.front(), command, std::nullopt,
+  const int status = llvm::sys::ExecuteAndWait(command.front(), command, environment,
                                                {"", log.path, log.path}, 0, 0, &trouble);
   return status == 0 ? std::nullopt : std::optional(read_file(log.path) + trouble);
 }

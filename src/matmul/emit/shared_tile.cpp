@@ -36,12 +36,20 @@ std::pair<Int, int> SharedTile::offset(Builder& out, tile::Coordinates varying,
 
 Distribution SharedTile::filled_by(const tile::Tile& tile, int run, int lanes) const {
   const int line = pitch - padding;
+  const Dim down = across(major);
+  // A lane that copies several runs of one line needs just one pointer for them.
+  const int in_banks = all_banks * 8 / bits(element) / run;
+  if (padding == 0 && line > all_banks &&
+      lanes / in_banks <= Position{tile.rows, tile.cols}.along(down)) {
+    return distribution_of(tile,
+                           {digit(along(major), in_banks, run), digit(down, lanes / in_banks)},
+                           {digit(along(major), run)});
+  }
   if (padding == 0 || line >= all_banks) return in_runs(tile, major, run, lanes);
   // Of lines this short, those that are `apart` fill the banks without overlapping.
   const int in_line = line * 8 / bits(element) / run, together = all_banks / line;
   const int apart = line / padding, rest = lanes / (in_line * together);
   const int between = std::min(apart, rest);
-  const Dim down = across(major);
   return distribution_of(tile,
                          {digit(along(major), in_line, run), digit(down, together, apart),
                           digit(down, between), digit(down, rest / between, together * apart)},
