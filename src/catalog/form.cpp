@@ -55,8 +55,9 @@ const Operand* Form::find(std::string_view operand_name) const {
 }
 
 const Operand& Form::matrix(std::string_view letter) const {
-  const Operand* found = find(letter);
-  return found != nullptr ? *found : *find(formatted("{}_desc", letter));
+  return *std::ranges::find_if(operands, [&](const Operand& one) {
+    return one.name.starts_with(letter) && one_of(one.name.substr(letter.size()), "", "_desc");
+  });
 }
 
 const Operand* Form::result() const {

@@ -16,9 +16,9 @@ bool agrees(Shape shape, Shape partial) {
 
 bool computes(const Form& form, ProductTypes types) {
   if (!is_product(form)) return false;
+  if (!holds(form.matrix("a"), types.a) || !holds(form.matrix("b"), types.b)) return false;
   const Operand* c = form.find("c");
-  return holds(form.matrix("a"), types.a) && holds(form.matrix("b"), types.b) &&
-         holds(*form.find("d"), types.d) && (c == nullptr || holds(*c, types.d));
+  return holds(*form.find("d"), types.d) && (c == nullptr || holds(*c, types.d));
 }
 
 bool moves(const Form& form, Elem type) {
@@ -30,8 +30,8 @@ bool moves(const Form& form, Elem type) {
 
 bool passes(const Form& form, const Filter& filter) {
   return (!filter.meaning || form.meaning == *filter.meaning) &&
-         (!filter.target || form.runs_on(*filter.target)) &&
          (filter.family.empty() || form.family == filter.family) &&
+         (!filter.target || form.runs_on(*filter.target)) &&
          (!filter.product || computes(form, *filter.product)) &&
          (!filter.type || moves(form, *filter.type)) &&
          std::ranges::any_of(form.shapes(),
