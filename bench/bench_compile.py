@@ -9,6 +9,7 @@ from tile_kernels import Matmul, branches, chain, copies, stores
 from timing import CUDA, ROOT, WARPMAT, Command, milliseconds, print_table
 
 EXAMPLE = (ROOT / "examples/matmul.mlir").read_text()
+INSTRUCTION = r"/\*[0-9a-f]{4,}\*/"
 
 SMALL = {"`examples/matmul.mlir`": EXAMPLE, "1x1 tiles": str(Matmul())}
 LARGE = {
@@ -24,10 +25,6 @@ LOOPS = {
     "1x1, k given at run time": str(Matmul(depth="%K")),
     "1x1, B transposed": str(Matmul(depth="%K", transposes_b=True)),
     "1x1, sizes given at run time": str(Matmul(depth="%K", size="?")),
-    "1x1, offsets given at run time": str(Matmul(depth="%K", has_offsets=True)),
-    "The same, with a promise of alignment": str(
-        Matmul(depth="%K", has_offsets=True, promises=True)
-    ),
     "1x1, summed in f16": str(Matmul(depth="%K", sums="f16")),
     "2x2, si8": str(Matmul(tiles=2, depth="%K", factors="si8", sums="i32")),
     "2x2, through shared memory": str(Matmul(tiles=2, depth="%K", is_shared=True)),
@@ -35,6 +32,16 @@ LOOPS = {
     **{name: text for name, text in LARGE.items() if "4x4" in name},
     "The same, k given at run time": str(Matmul(tiles=4, steps=32, depth="%K")),
 }
+# Of these, no compiler can know that the rows are aligned.
+LOOPS |= {
+    f"{tiles}x{tiles}, steps a round: {steps}, offsets given at run time": str(
+        Matmul(tiles, steps, depth="%K", has_offsets=True)
+    )
+    for tiles, steps in [(1, 1), (1, 4), (2, 1), (2, 8), (4, 1), (4, 32), (1, 32)]
+}
+LOOPS["The same, with a promise of alignment"] = str(
+    Matmul(steps=32, depth="%K", has_offsets=True, promises=True)
+)
 
 
 def output(command: Command) -> str:
@@ -72,16 +79,26 @@ def ptxas(ptx: Path, chip: str) -> Command:
     return [CUDA / "bin/ptxas", "-v", f"-arch={chip}", ptx, "-o", ptx.with_suffix(".cubin")]
 
 
+def aligned_round(body: str) -> int:
+    """The instructions of a loop, without the blocks that load halves of words."""
+    blocks = re.split(r"\.L_x_\d+:|(?<=BRA)", body)
+    kept = (block for block in blocks if not re.search(r"\*/ +LDG\.E\.U16", block))
+    return sum(len(re.findall(INSTRUCTION, block)) for block in kept)
+
+
 def inner_loop(ptx: Path, chip: str) -> str:
-    """Instructions for each product in the loop that has the most of them, and what is spilt. Where
-    ptxas has unrolled the loop away, the whole kernel counts."""
+    """Instructions for each product in the inner loop that has the most of them, and what is spilt.
+    Where ptxas has unrolled the loop away, the whole kernel counts."""
     spilt = int(re.findall(r"(\d+) bytes spill stores", output(ptxas(ptx, chip)))[0])
     sass = output([CUDA / "bin/nvdisasm", "-c", ptx.with_suffix(".cubin")])
-    loops = re.findall(r"(?=(\.L_x_\d+):(.*BRA `\(\1\)))", sass, re.DOTALL)
-    bodies = [text for _, text in loops if "MMA" in text] or [sass]
-    body = max(bodies, key=lambda text: text.count("MMA"))
-    length = len(re.findall(r"/\*[0-9a-f]{4,}\*/", body)) / body.count("MMA")
-    return f"{length:.2f}" + (f", spills {spilt} B" if spilt else "")
+    found = re.findall(r"(?=(\.L_x_\d+):(.*BRA `\(\1\) ;))", sass, re.DOTALL)
+    bodies = [text for _, text in found if "MMA" in text]
+    inner = [one for one in bodies if sum(other in one for other in bodies) == 1]
+    body = max(inner or [sass], key=lambda text: text.count("MMA"))
+    length, products = len(re.findall(INSTRUCTION, body)), body.count("MMA")
+    taken = aligned_round(body) if inner else length
+    text = f"{taken / products:.2f}" + f" of {length / products:.2f}" * (taken < length)
+    return text + (f", spills {spilt} B" if spilt else "")
 
 
 def nvidia(folder: Path, chip: str = "sm_80") -> None:

@@ -9,6 +9,8 @@
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Transforms/Utils/Local.h>
 
+#include "tile/rare_loads.h"
+
 namespace warpmat::tile {
 namespace {
 
@@ -28,11 +30,11 @@ void settle_conditions(Function& function) {
 /// Rewrites the addresses in a loop so that little of them is computed in each round.
 class Addresses {
  public:
-  Addresses(const Loop& loop, BasicBlock* before, BasicBlock* latch, bool is_long)
+  Addresses(const Loop& loop, BasicBlock* before, BasicBlock* latch, bool always_carries)
       : loop_(loop),
         before_(before),
         latch_(latch),
-        is_long_(is_long),
+        always_carries_(always_carries),
         entering_(before->getTerminator()) {}
 
   void simplify(GetElementPtrInst& address) {
@@ -53,11 +55,12 @@ class Addresses {
 
   /// For a counter times a stride, a pointer that the loop carries; null for any other index. By an
   /// unknown stride ptxas would multiply 64 bits in each round. A constant one it folds where it
-  /// unrolls, but through a long loop it holds both the start and the sum, and may spill them.
+  /// unrolls, unless the loads are predicated. Through a long loop it holds both the start and the
+  /// sum, and may spill them.
   Value* carried(GetElementPtrInst& address) {
     Value* step = nullptr;
     const auto [factor, stride] = as_product(address.getOperand(1));
-    if (isa<Constant>(stride) && !is_long_) return nullptr;
+    if (isa<Constant>(stride) && !always_carries_) return nullptr;
     auto* counter = dyn_cast<PHINode>(factor);
     if (counter == nullptr || counter->getParent() != loop_.getHeader() ||
         !match(counter->getIncomingValueForBlock(latch_),
@@ -129,17 +132,33 @@ class Addresses {
 
   const Loop& loop_;
   BasicBlock *before_, *latch_;
-  bool is_long_;
+  bool always_carries_;
   IRBuilder<> entering_;
 };
 
-void simplify_addresses(Function& function) {
-  const LoopInfo loops{DominatorTree(function)};
+bool has_many_loads(const Loop& loop) {
+  constexpr int many = 72;
+  int64_t loads = 0;
+  for (const BasicBlock* block : loop.blocks()) loads += count_if(*block, IsaPred<LoadInst>);
+  return loads >= many;
+}
+
+void simplify_loops(Function& function) {
+  LoopInfo loops{DominatorTree(function)};
+  SmallPtrSet<const BasicBlock*, 4> carrying;  // by their headers
+  bool has_new_loops = false;
+  for (Loop* loop : loops.getLoopsInPreorder()) {
+    if (!loop->isInnermost()) continue;
+    const bool is_long = has_many_loads(*loop), is_nested = take_out_rare_loads(*loop);
+    if (is_long || is_nested) carrying.insert(loop->getHeader());
+    has_new_loops |= is_nested;
+  }
+  if (has_new_loops) loops = LoopInfo(DominatorTree(function));
   for (BasicBlock& block : function) {
     const Loop* loop = loops.getLoopFor(&block);
     BasicBlock *before = nullptr, *latch = nullptr;
     if (loop == nullptr || !loop->getIncomingAndBackEdge(before, latch)) continue;
-    Addresses addresses(*loop, before, latch, block.size() >= long_loop);
+    Addresses addresses(*loop, before, latch, carrying.contains(loop->getHeader()));
     for (Instruction& instruction : block) {
       auto* address = dyn_cast<GetElementPtrInst>(&instruction);
       if (address != nullptr && !address->hasAllConstantIndices()) addresses.simplify(*address);
@@ -150,6 +169,9 @@ void simplify_addresses(Function& function) {
 void drop_dead_code(Function& function) {
   for (BasicBlock& block : reverse(function)) {
     for (Instruction& instruction : make_early_inc_range(reverse(block))) {
+      if (Value* given = nullptr;
+          match(&instruction, m_Intrinsic<Intrinsic::expect>(m_Value(given))))
+        instruction.replaceAllUsesWith(given);
       if (instruction.use_empty() && isInstructionTriviallyDead(&instruction)) {
         instruction.eraseFromParent();
       }
@@ -163,7 +185,7 @@ void tidy(Module& module) {
   for (Function& function : module) {
     if (function.isDeclaration()) continue;
     settle_conditions(function);
-    simplify_addresses(function);
+    simplify_loops(function);
     drop_dead_code(function);
   }
 }

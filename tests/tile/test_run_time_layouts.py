@@ -1,5 +1,6 @@
 """Loops over arguments whose offsets and strides are given at run time."""
 
+import itertools
 import re
 
 import numpy as np
@@ -85,3 +86,76 @@ def test_a_fault_in_such_a_loop_is_reported_once():
     {STEP}"""
     errors = compile_text(summing(parted), "sm_80", command="check", status=1).stderr
     assert errors.count("error: ") == errors.count("needs the whole warp, but thread") == 1
+
+
+ROUNDS = """!x = memref<64x128xf16, strided<[128, 1], offset: ?>>
+!d = memref<16x16xf32>
+!log = memref<128xi64>
+!a = !tile.matrix<16x16xf16, a>
+!b = !tile.matrix<16x16xf16, b>
+!c = !tile.matrix<16x16xf32, acc>
+"""
+
+
+def rounds(between="", attributes=""):
+    """Two products in each round from `first` to `end`, which also notes its counter."""
+    body = f"""%c = tile.load %D[%c0, %c0] : !d -> !c
+    %d = scf.for {attributes} %k = %first to %end step %c32 iter_args(%sums = %c) -> !c {{
+      %a = tile.load %X[%c0, %k] : !x -> !a
+      %b = tile.load %X[%c16, %k] : !x -> !b
+      %half = tile.mma %a, %b, %sums : !a, !b, !c
+      {between}
+      %j = arith.addi %k, %c16 : index
+      %a2 = tile.load %X[%c0, %j] : !x -> !a
+      %b2 = tile.load %X[%c16, %j] {{transpose}} : !x -> !b
+      %next = tile.mma %a2, %b2, %half : !a, !b, !c
+      %number = arith.index_cast %j : index to i64
+      memref.store %number, %L[%k] : !log
+      scf.yield %next : !c
+    }}
+    tile.store %d, %D[%c0, %c0] : !c, !d"""
+    first = "%first = arith.muli %from, %c32 : index\n"
+    parameters = {"X": "!x", "D": "!d", "L": "!log", "from": "index", "end": "index"}
+    return ROUNDS + kernel(parameters, first + body)
+
+
+OVERWRITE = """%ahead = arith.addi %k, %c16 : index
+    %two = arith.constant 2.0 : f16
+    gpu.barrier
+    memref.store %two, %X[%c0, %ahead] : !x
+    gpu.barrier"""
+
+
+@pytest.mark.parametrize("attributes", ["", "unsigned"])
+@pytest.mark.parametrize("between", ["", OVERWRITE], ids=["plain", "overwritten"])
+def test_every_round_runs_once_and_in_order(between, attributes, tmp_path):
+    path = tmp_path / "k.ll"
+    path.write_text(compile_text(rounds(between, attributes), "sm_80", "--emit", "llvm").stdout)
+    buffer, sums = numbers("f16", 64 * 128 + 8), numbers("f32", 16, 16)
+    for offset, (first, end) in itertools.product([0, 1, 8], [(0, 0), (0, 1), (1, 97), (3, 5)]):
+        x = buffer[offset:][: 64 * 128].reshape(64, 128).copy()
+        expected, log = sums, np.zeros(128, np.int64)
+        arguments = [0, buffer, offset, 64, 128, 128, 1, 0, sums, 0, 16, 16, 16, 1]
+        got = running.run(path, [*arguments, 0, log, 0, 128, 1, first, end], chip="sm_80")
+        for k in range(32 * first, end, 32):
+            x[0, k + 16] = 2 if between else x[0, k + 16]
+            expected = expected + product(x[:16, k : k + 16], x[16:32, k : k + 16])
+            expected = expected + product(x[:16, k + 16 : k + 32], x[16:32, k + 16 : k + 32].T)
+            log[k] = k + 16
+        np.testing.assert_array_equal(got[1], expected)
+        np.testing.assert_array_equal(got[2], log)
+
+
+def test_the_narrow_loads_of_a_short_loop_come_before_it():
+    def is_before(text):
+        ptx = compile_text(text, "sm_80").stdout
+        assert ptx.count("movmatrix") == 4
+        assert ptx.count("mma.sync") == 4
+        return ptx.rindex("ld.global.b16") < ptx.index("movmatrix")
+
+    assert is_before(rounds())
+    assert not is_before(rounds(OVERWRITE))
+
+
+def test_such_a_loop_draws_no_warning():
+    assert not compile_text(rounds(), "sm_80", command="check").stderr

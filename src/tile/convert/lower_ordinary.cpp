@@ -29,7 +29,6 @@
 #include "support/error.h"
 #include "tile/convert/stages.h"
 #include "tile/convert/vendors.h"
-#include "tile/tidy.h"
 
 namespace warpmat::tile {
 
@@ -151,6 +150,7 @@ void refuse_narrow_elements(Operation* module) {
 /// pattern has the test at the top. It gets the long loops that may have no round: a way around one
 /// of those makes ptxas spill.
 LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
+  constexpr unsigned long_loop = 256;  // ops, which ptxas would not unroll in any case
   const bool may_be_skipped = loop.getStaticTripCount().value_or(APInt()).isZero();
   if (may_be_skipped && llvm::hasNItemsOrMore(loop.getRegion().getOps(), long_loop))
     return failure();

@@ -11,6 +11,7 @@
 
 #include "check/marks.h"
 #include "support/error.h"
+#include "tile/convert/loads.h"
 #include "tile/convert/stages.h"
 #include "tile/convert/windows.h"
 #include "tile/emit/exchange.h"
@@ -26,16 +27,6 @@ Tile tile_of(Value value) { return cast<MatrixType>(value.getType()).tile(); }
 
 bool is_tile_op(Operation* op) {
   return isa_and_present<TileDialect>(op->getDialect()) && !isa<YieldOp>(op) && !is_lowered(op);
-}
-
-/// Runs `job`, and blames `op` for an error that has no place.
-void on_behalf_of(Operation* op, function_ref<void()> job) {
-  try {
-    job();
-  } catch (Error& error) {
-    if (error.diagnostic.where.line == 0) error.diagnostic.where = place_of(op->getLoc());
-    throw;
-  }
 }
 
 void make_plan(Plan& plan, ArrayRef<Operation*> ops) {
@@ -141,9 +132,11 @@ class FunctionLowering {
 
   void run() {
     for (Operation* op : ops_) {
+      if (!loads_.can_take(op)) loads_.finish();
       out_.move_before(op);
       on_behalf_of(op, [&] { lower(op); });
     }
+    loads_.finish();
     // Only loops, branches and calls still need a tile as one value.
     for (Operation* op : llvm::reverse(ops_)) {
       if (!op->use_empty()) {
@@ -163,9 +156,7 @@ class FunctionLowering {
       words_[result] = redistribute(out_, fragment, distribution(result)).words;
     };
     TypeSwitch<Operation*>(op)
-        .Case([&](LoadOp load) {
-          define(tile::load(out_, distribution(load), window(load, "load"), plan_.movers()));
-        })
+        .Case([&](LoadOp load) { loads_.add(load, window(load, "load")); })
         .Case([&](StoreOp store) { lower_store(store); })
         .Case([&](MmaOp mma) { define(lower_mma(mma)); })
         .Case([&](SplatOp one) { define(splat(out_, distribution(one), stored(one.getValue()))); })
@@ -378,6 +369,7 @@ class FunctionLowering {
   DenseSet<Value> crossed_;  ///< buffers of which several lanes may reach one element
   std::optional<Operation*> last_crossing_;
   DenseMap<Value, Values> words_;
+  Loads loads_{out_, plan_, words_};
 };
 
 /// Lowers the functions under `scope`, which agree on how a tile of each type is held.

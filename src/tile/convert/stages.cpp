@@ -42,6 +42,15 @@ bool is_kernel(mlir::Operation* function) {
          function->hasAttr("rocdl.kernel");
 }
 
+void on_behalf_of(mlir::Operation* op, llvm::function_ref<void()> job) {
+  try {
+    job();
+  } catch (Error& error) {
+    if (error.diagnostic.where.line == 0) error.diagnostic.where = place_of(op->getLoc());
+    throw;
+  }
+}
+
 void run_or_throw(mlir::MLIRContext& context, llvm::function_ref<mlir::LogicalResult()> job) {
   std::optional<Diagnostic> first;
   const mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic& reported) {

@@ -72,6 +72,8 @@ Space space_of(mlir::Attribute memory_space);
 /// Teaches a converter the target's address spaces.
 void add_address_spaces(mlir::LLVMTypeConverter& converter, const Target& target);
 
+/// Runs `job`, and blames `op` for an error that has no place.
+void on_behalf_of(mlir::Operation* op, llvm::function_ref<void()> job);
 /// Runs a job of MLIR's. If it fails, throws the first error that it reported.
 void run_or_throw(mlir::MLIRContext& context, llvm::function_ref<mlir::LogicalResult()> job);
 

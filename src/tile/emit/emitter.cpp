@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/SaveAndRestore.h>
 #include <llvm/Support/xxhash.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/SCF/IR/SCF.h>
@@ -85,6 +86,9 @@ struct Emitter::State {
   /// The value of a pure op, which `kind` tells from others with these operands.
   Value pure(const void* kind, Value left, Value right, function_ref<Value()> make) {
     const bool is_invariant = invariant.contains(left) && invariant.contains(right);
+    if (around != nullptr && !is_invariant) {
+      if (const Value before = computed.lookup({around, kind, left, right})) return before;
+    }
     Value& cached = computed[{is_invariant ? nullptr : ops.getBlock(), kind, left, right}];
     return cached ? cached : cached = is_invariant ? at_entry(make) : make();
   }
@@ -126,6 +130,7 @@ struct Emitter::State {
   mlir::Location where;
   Block* entry;
   Block* module;
+  Block* around = nullptr;  ///< the block of the branch whose arm is being written
   Operation* last_at_entry = nullptr;
   Value lane;
   DenseSet<Value> invariant;
@@ -147,8 +152,10 @@ Emitter::~Emitter() = default;
 
 void Emitter::move_before(Operation* op) {
   state_->ops.setInsertionPoint(op);
-  state_->where = op->getLoc();
+  stand_for(op);
 }
+
+void Emitter::stand_for(Operation* op) { state_->where = op->getLoc(); }
 
 OpBuilder& Emitter::builder() { return state_->ops; }
 
@@ -329,6 +336,7 @@ Values Emitter::either(Value condition, ArrayRef<Type> results, function_ref<Val
   auto branch = state_->create<scf::IfOp>(results, condition, /*addThenBlock=*/true,
                                           /*addElseBlock=*/true);
   const OpBuilder::InsertionGuard guard(builder());
+  const llvm::SaveAndRestore outside(state_->around, branch->getBlock());
   for (const bool holds : {true, false}) {
     builder().setInsertionPointToStart(holds ? branch.thenBlock() : branch.elseBlock());
     state_->create<scf::YieldOp>(body(holds));

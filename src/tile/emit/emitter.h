@@ -63,6 +63,8 @@ class Emitter : public Types {
 
   /// What follows is written before `op`, and has its location.
   void move_before(mlir::Operation* op);
+  /// What follows has the location of `op`.
+  void stand_for(mlir::Operation* op);
   mlir::OpBuilder& builder();
   const Target& target() const { return target_; }
 

@@ -16,6 +16,24 @@ using enum Binary;
 
 constexpr int widest_access_bits = 128;
 
+const Form* transposer(std::span<const Form* const> movers) {
+  const auto found = std::ranges::find(movers, Meaning::transpose, &Form::meaning);
+  return found != movers.end() ? *found : nullptr;
+}
+
+/// Across the lanes, each word is a square of the tile. This has each square turned over.
+Distribution with_words_transposed(Distribution held) {
+  const auto turn = [](catalog::Digits& digits, size_t count) {
+    for (catalog::Digit digit : std::exchange(digits, {})) {
+      if (digits.size() < count) digit.dim = digit.dim == Dim::row ? Dim::col : Dim::row;
+      digits.push_back(digit);
+    }
+  };
+  turn(held.layout.lane, held.layout.lane.size());
+  turn(held.layout.slot, 1);
+  return held;
+}
+
 /// A load or a store of one tile. Each way to do it is written once for both directions: it fills
 /// `fragment` when loading, and reads it when storing.
 class Transfer {
@@ -46,6 +64,26 @@ class Transfer {
               const Fragment moved = std::move(way).run_as_known();
               return loads_ ? moved.words : Values();
             })};
+  }
+
+  Fragment run_as_known() && {
+    const bool is_whole = !is_cut() && !held().is_padded() && held().is_dense();
+    const bool is_done = held().is_opaque() ? is_whole && move_opaque_pieces()
+                                            : is_whole && (move_by_rows() || move_and_transpose());
+    if (!is_done && !move_words()) move_elements();
+    return std::move(fragment_);
+  }
+
+  std::optional<AlignmentTest> alignment_test() {
+    const std::optional<Shortcut> better = window_.rows.value ? std::nullopt : shortcut();
+    if (!better) return std::nullopt;
+    const Transfer aligned(out_, {held()}, better->window, movers_);
+    const bool is_transposed =
+        !held().is_opaque() && aligned.row_movers().empty() && aligned.can_transpose();
+    const Distribution as_loaded = is_transposed ? with_words_transposed(held()) : held();
+    // Made here, the address serves both ways, and the loads that follow.
+    if (!held().is_opaque() && bits_ >= 8) address(sites(out_, as_loaded).front().by_lane, {});
+    return AlignmentTest{better->condition, better->window, as_loaded};
   }
 
  private:
@@ -101,14 +139,6 @@ class Transfer {
         low = out_.apply(bit_or, low, out_.apply(rem, out_.resize(part, 32), elements));
     }
     return low;
-  }
-
-  Fragment run_as_known() && {
-    const bool is_whole = !is_cut() && !held().is_padded() && held().is_dense();
-    const bool is_done = held().is_opaque() ? is_whole && move_opaque_pieces()
-                                            : is_whole && (move_by_rows() || move_and_transpose());
-    if (!is_done && !move_words()) move_elements();
-    return std::move(fragment_);
   }
 
   const Distribution& held() const { return fragment_.distribution; }
@@ -243,14 +273,19 @@ class Transfer {
     return true;
   }
 
-  /// ldmatrix and stmatrix, in which a lane gives the address of one row of one word's matrix.
-  bool move_by_rows() {
+  std::vector<const Form*> row_movers() const {
     std::vector<const Form*> fitting;
     for (const Form* form : movers_) {
       if (!can_use(*form, Meaning::load_rows, Meaning::store_rows)) continue;
       const catalog::Operand& registers = *form->find("r");
       if (registers.type == Elem::b16 && words_are_like(registers.layout)) fitting.push_back(form);
     }
+    return fitting;
+  }
+
+  /// ldmatrix and stmatrix, in which a lane gives the address of one row of one word's matrix.
+  bool move_by_rows() {
+    std::vector<const Form*> fitting = row_movers();
     if (fitting.empty()) return false;
     std::ranges::sort(fitting, std::greater(), [](const Form* form) { return form->shape.blocks; });
     int first = 0;
@@ -277,29 +312,19 @@ class Transfer {
     return true;
   }
 
+  bool can_transpose() const {
+    const Form* form = transposer(movers_);
+    return form != nullptr && alignment_bits_ >= 32 && bits_ == form->result()->layout.slot_bits &&
+           words_are_like(form->result()->layout);
+  }
+
   /// movmatrix, for words whose halves lie in different rows of memory.
   bool move_and_transpose() {
-    const auto found = std::ranges::find(movers_, Meaning::transpose, &Form::meaning);
-    if (found == movers_.end() || alignment_bits_ < 32 ||
-        !words_are_like((*found)->result()->layout)) {
-      return false;
-    }
-    const catalog::Digits& digits = (*found)->find("a")->layout.lane;
-    const Coordinates at = turned(Coordinates{offset_along(out_, digits, Dim::row, out_.lane()),
-                                              offset_along(out_, digits, Dim::col, out_.lane())});
-    const auto transposed = [&](Value word) {
-      return execute(out_, **found, {{"a", word}}, word_).front();
-    };
-    Values& words = fragment_.words;
-    for (int i = 0; i < held().words(); ++i) {
-      const Address pointer = address(at, word_origin(i));
-      if (loads_) {
-        words[i] = out_.load(out_.integer(32), pointer, 4);
-      } else {
-        out_.store(transposed(words[i]), pointer, 4);
-      }
-    }
-    if (loads_) std::ranges::transform(words, words.begin(), transposed);
+    if (!can_transpose()) return false;
+    const Fragment given = loads_ ? Fragment{with_words_transposed(held())}
+                                  : transpose_words(out_, fragment_, movers_);
+    const Fragment moved = Transfer(out_, given, window_, {}).run_as_known();
+    if (loads_) fragment_ = transpose_words(out_, moved, movers_);
     return true;
   }
 
@@ -422,6 +447,26 @@ class Transfer {
 Fragment load(Emitter& out, const Distribution& distribution, const Window& window,
               std::span<const Form* const> movers) {
   return Transfer(out, {distribution}, window, movers).run();
+}
+
+std::optional<AlignmentTest> alignment_test(Emitter& out, const Distribution& distribution,
+                                            const Window& window,
+                                            std::span<const Form* const> movers) {
+  return Transfer(out, {distribution}, window, movers).alignment_test();
+}
+
+Fragment transpose_words(Emitter& out, const Fragment& fragment,
+                         std::span<const Form* const> movers) {
+  const Type type = word_type(out, fragment.distribution);
+  Fragment turned{with_words_transposed(fragment.distribution)};
+  for (const Value word : fragment.words)
+    turned.words.push_back(execute(out, *transposer(movers), {{"a", word}}, type).front());
+  return turned;
+}
+
+Fragment load_as_known(Emitter& out, const Distribution& distribution, const Window& window,
+                       std::span<const Form* const> movers) {
+  return Transfer(out, {distribution}, window, movers).run_as_known();
 }
 
 void store(Emitter& out, const Fragment& fragment, const Window& window,

@@ -41,4 +41,22 @@ Fragment load(Emitter& out, const Distribution& distribution, const Window& wind
 void store(Emitter& out, const Fragment& fragment, const Window& window,
            std::span<const catalog::Form* const> movers);
 
+// The parts of `load`, for loads that share their test.
+
+struct AlignmentTest {
+  Value condition;
+  Window aligned;  ///< the window where that holds
+  /// What to load either way. If that is not what is wanted, `transpose_words` makes it so.
+  Distribution as_loaded;
+};
+
+/// Nothing if a test could not help, or if the window has an extent.
+std::optional<AlignmentTest> alignment_test(Emitter& out, const Distribution& distribution,
+                                            const Window& window,
+                                            std::span<const catalog::Form* const> movers);
+Fragment load_as_known(Emitter& out, const Distribution& distribution, const Window& window,
+                       std::span<const catalog::Form* const> movers);
+Fragment transpose_words(Emitter& out, const Fragment& fragment,
+                         std::span<const catalog::Form* const> movers);
+
 }  // namespace warpmat::tile
