@@ -80,10 +80,14 @@ def ptxas(ptx: Path, chip: str) -> Command:
 
 
 def aligned_round(body: str) -> int:
-    """The instructions of a loop, without the blocks that load halves of words."""
+    """The instructions of a loop, without the blocks that only load parts of words."""
+
+    def is_narrow(block: str) -> bool:
+        loads = re.findall(r"LDG\.E(\.U8|\.U16)?", block)
+        return bool(loads) and all(loads) and "MMA" not in block
+
     blocks = re.split(r"\.L_x_\d+:|(?<=BRA)", body)
-    kept = (block for block in blocks if not re.search(r"\*/ +LDG\.E\.U16", block))
-    return sum(len(re.findall(INSTRUCTION, block)) for block in kept)
+    return sum(len(re.findall(INSTRUCTION, block)) for block in blocks if not is_narrow(block))
 
 
 def inner_loop(ptx: Path, chip: str) -> str:

@@ -17,15 +17,8 @@ namespace {
 using namespace llvm;
 using namespace PatternMatch;
 
-/// What a whole round loads is in registers at once, beside what the loop carries.
-constexpr size_t most_bytes = 4 * 96;
-
-size_t bytes_in_phis(const BasicBlock& block) {
-  size_t bytes = 0;
-  for (const PHINode& phi : block.phis())
-    bytes += block.getDataLayout().getTypeStoreSize(phi.getType());
-  return bytes;
-}
+/// What a whole round loads is in registers at once. A longer round hardly feels its branch.
+constexpr size_t most_words = 16;
 
 /// Two ways to load the same words, which meet in `join`.
 struct Choice {
@@ -131,7 +124,7 @@ class Nest {
 
   /// The loop must be a row of choices, with nothing before one that a load may not pass.
   bool find_choices() {
-    size_t bytes = bytes_in_phis(*header_);
+    size_t words = 0;
     for (BasicBlock* block = header_; block != latch_; block = choices_.back().join) {
       Value* is_aligned = nullptr;
       BasicBlock *wide = nullptr, *narrow = nullptr;
@@ -140,7 +133,7 @@ class Nest {
         return false;
       BasicBlock* join = wide->getSingleSuccessor();
       if (join == nullptr || join == header_ || join != narrow->getSingleSuccessor() ||
-          !join->hasNPredecessors(2) || (bytes += bytes_in_phis(*join)) > most_bytes ||
+          !join->hasNPredecessors(2) || (words += range_size(join->phis())) > most_words ||
           !only_loads(*wide) || !only_loads(*narrow) || !all_of(*block, lets_loads_pass) ||
           !hoists(is_aligned)) {
         return false;

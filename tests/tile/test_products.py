@@ -117,6 +117,12 @@ def test_the_whole_matrix(types, unit):
             assemble(one.text(), unit)
 
 
+@pytest.mark.parametrize("transposed", ["", "b"])
+def test_b_is_loaded_two_registers_at_a_time(transposed):
+    ptx = compile_text(case("f16 f16 f16", (16, 32, 16), transposed).text(), "sm_80").stdout
+    assert ptx.count("ld.global.v2.b32") == 4
+
+
 @pytest.mark.parametrize("unit", ["sm_80", "sm_80/wmma"])
 def test_f32_is_rounded_to_the_nearest_tf32(unit):
     one = case("f32 f32 f32", (16, 16, 8))

@@ -1,13 +1,20 @@
 """Loops over arguments whose offsets and strides are given at run time."""
 
 import itertools
+import random
 import re
+import sys
 
 import numpy as np
 import pytest
+from harness import ROOT
 from tile.kernels import assemble, compile_text, kernel, numbers, options_of, product
 
 from sim import running
+
+sys.path.insert(0, str(ROOT / "bench"))
+from bench_compile import both_ptx, inner_loop
+from tile_kernels import Matmul
 
 UNITS = ["sm_70", "sm_80", "gfx942", "gfx1100"]
 TYPES = """!x = memref<16x48xf16, strided<[?, 1], offset: ?>>
@@ -159,3 +166,53 @@ def test_the_narrow_loads_of_a_short_loop_come_before_it():
 
 def test_such_a_loop_draws_no_warning():
     assert not compile_text(rounds(), "sm_80", command="check").stderr
+
+
+SHAPES = list(itertools.product((1, 2, 4), (1, 2, 4), (False, True)))
+KINDS = [("f16", "f32"), ("f16", "f16"), ("si8", "i32")]
+
+
+def check_product(shape, kind, chip, folder):
+    tiles, steps, is_turned = shape
+    one = Matmul(tiles, steps, "%K", *kind, transposes_b=is_turned, has_offsets=True)
+    assemble(str(one), chip)
+    path = folder / "k.ll"
+    path.write_text(compile_text(str(one), chip, "--emit", "llvm").stdout)
+    side, depth, size = 16 * tiles, 32 * steps, 128 * 1024
+    buffers = [numbers(kind[i // 2], size + 16, seed=i) % 3 for i in range(3)]
+    for offsets in [(0, 16, 0), (1, 0, 0), (0, 3, 1), (2, 4, 2)]:
+        pairs = list(zip(buffers, offsets, strict=True))
+        a, b, c = (buffer[offset:][:size].reshape(-1, 1024).copy() for buffer, offset in pairs)
+        b = b.T if is_turned else b
+        c[:side, :side] = product(a[:side, :depth], b[:depth, :side], c[:side, :side])
+        fields = [x for buffer, offset in pairs for x in (0, buffer, offset, 1024, 1024, 1024, 1)]
+        got = running.run(path, [*fields, depth], chip=chip)[2]
+        np.testing.assert_array_equal(got[offsets[2] :][:size], c.ravel(), err_msg=str(offsets))
+
+
+@pytest.mark.parametrize("kind", KINDS, ids="-".join)
+@pytest.mark.parametrize("chip", ["sm_75", "sm_80", "gfx1201"])
+def test_loads_that_share_a_test(chip, kind, tmp_path):
+    for shape in [(2, 1, False), random.Random(chip + kind[1]).choice(SHAPES)]:
+        check_product(shape, kind, chip, tmp_path)
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("kind", KINDS, ids="-".join)
+@pytest.mark.parametrize("chip", ["sm_72", "sm_75", "sm_90", "gfx90a", "gfx1100", "gfx1201"])
+def test_loads_that_share_a_test_in_every_shape(chip, kind, tmp_path):
+    for shape in SHAPES:
+        check_product(shape, kind, chip, tmp_path)
+
+
+@pytest.mark.conformance
+@pytest.mark.parametrize("has_offsets", [False, True])
+@pytest.mark.parametrize("is_turned", [False, True])
+@pytest.mark.parametrize("tiles", [1, 2, 3, 4])
+def test_no_loop_is_longer_than_stock_mlirs(tiles, is_turned, has_offsets, tmp_path):
+    for steps, chip in itertools.product((1, 2, 3, 4, 6, 8, 12, 16, 32), ("sm_80", "sm_90")):
+        one = Matmul(tiles, steps, "%K", transposes_b=is_turned, has_offsets=has_offsets)
+        (tmp_path / "k.mlir").write_text(str(one))
+        ours, stock = (inner_loop(ptx, chip) for ptx in both_ptx(tmp_path / "k.mlir", chip))
+        assert "spills" not in ours, (steps, chip)
+        assert float(re.match(r"[\d.]+", ours)[0]) <= float(re.match(r"[\d.]+", stock)[0]), steps

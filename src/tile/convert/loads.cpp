@@ -58,7 +58,7 @@ void Loads::finish() {
   const Values all = out_.either(are_aligned, types, [&](bool holds) { return load_all(holds); });
 
   auto next = all.begin();
-  for (const auto& [op, window, test] : std::exchange(waiting_, {})) {
+  for (const auto& [op, window, test] : waiting_) {
     const auto first = std::exchange(next, next + test.as_loaded.words());
     const Fragment loaded{test.as_loaded, {first, next}};
     out_.stand_for(op);
@@ -66,6 +66,11 @@ void Loads::finish() {
                                    ? loaded.words
                                    : transpose_words(out_, loaded, plan_.movers()).words;
   }
+  // Where a tile is needed as one value, that is made at its op.
+  for (const Waiting& one : waiting_) {
+    if (one.op != last_) one.op->moveAfter(last_);
+  }
+  waiting_.clear();
   out_.stand_for(last_);
 }
 

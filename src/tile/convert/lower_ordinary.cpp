@@ -148,9 +148,9 @@ void refuse_narrow_elements(Operation* module) {
 
 /// A loop with its test at the bottom, which is the only kind that ptxas unrolls. MLIR's own
 /// pattern has the test at the top. It gets the long loops that may have no round: a way around one
-/// of those makes ptxas spill.
+/// of those makes ptxas hold what they carry twice, or spill.
 LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
-  constexpr unsigned long_loop = 256;  // ops, which ptxas would not unroll in any case
+  constexpr unsigned long_loop = 80;  // ops, which ptxas would not unroll in any case
   const bool may_be_skipped = loop.getStaticTripCount().value_or(APInt()).isZero();
   if (may_be_skipped && llvm::hasNItemsOrMore(loop.getRegion().getOps(), long_loop))
     return failure();

@@ -29,7 +29,22 @@ bool is_tile_op(Operation* op) {
   return isa_and_present<TileDialect>(op->getDialect()) && !isa<YieldOp>(op) && !is_lowered(op);
 }
 
+/// Whether tiles only go from global memory to one kind of product and back.
+bool is_plain_product(ArrayRef<Operation*> ops) {
+  MmaOp first;
+  return llvm::all_of(ops, [&](Operation* op) {
+    if (auto mma = dyn_cast<MmaOp>(op)) {
+      if (!first) first = mma;
+      return mma.getA().getType() == first.getA().getType() &&
+             mma.getB().getType() == first.getB().getType() && mma.getType() == first.getType();
+    }
+    if (!isa<LoadOp, StoreOp>(op)) return isa<SplatOp, MapOp>(op);
+    return space_of(Access::of(op).memref.getType().getMemorySpace()) != Space::shared;
+  });
+}
+
 void make_plan(Plan& plan, ArrayRef<Operation*> ops) {
+  if (is_plain_product(ops)) plan.allow_reordering();
   for (Operation* op : ops) {
     if (auto load = dyn_cast<LoadOp>(op)) plan.note_load(tile_of(load), Access(load).major());
     if (isa<MapOp, ReduceOp>(op)) {

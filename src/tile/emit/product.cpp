@@ -78,8 +78,14 @@ Fragment converted(Emitter& out, const Fragment& sums, const Distribution& wante
 
 void accumulate(Emitter& out, const catalog::Form& form, const Fragment& a, const Fragment& b,
                 Fragment& sums) {
-  const auto [down, across] = sums.distribution.grid();
-  const int deep = a.distribution.grid().col, count = sums.distribution.words_per_piece();
+  // A piece of B or of the sums may be that of several instructions, side by side.
+  const int beside = sums.distribution.piece_size.col / form.find("d")->cols;
+  const int down = sums.distribution.grid().row, across = sums.distribution.grid().col * beside;
+  const int deep = a.distribution.grid().col, count = sums.distribution.words_per_piece() / beside;
+  const auto part = [&](const Fragment& whole, int index) {
+    const int words = whole.distribution.words_per_piece() / beside;
+    return llvm::ArrayRef(whole.words).slice(index * words, words);
+  };
   const Type word = word_type(out, sums.distribution);
   const auto has_sign = [&](const Fragment& factor) {
     const ElemKind kind = info(factor.distribution.tile.element).kind;
@@ -90,8 +96,8 @@ void accumulate(Emitter& out, const catalog::Form& form, const Fragment& a, cons
     for (int piece = 0; piece < down * across; ++piece) {
       const Values d = execute(out, form,
                                {{"a", a.piece(piece / across * deep + k)},
-                                {"b", b.piece(k * across + piece % across)},
-                                {"c", sums.piece(piece)},
+                                {"b", part(b, k * across + piece % across)},
+                                {"c", part(sums, piece)},
                                 {"signed_a", has_sign(a)},
                                 {"signed_b", has_sign(b)}},
                                word);

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <limits>
 
+#include <llvm/ADT/Sequence.h>
+
 #include "support/few.h"
+#include "tile/plan/reorder.h"
 
 namespace warpmat::tile {
 namespace {
@@ -15,24 +18,6 @@ using catalog::Meaning;
 using enum Binary;
 
 constexpr int widest_access_bits = 128;
-
-const Form* transposer(std::span<const Form* const> movers) {
-  const auto found = std::ranges::find(movers, Meaning::transpose, &Form::meaning);
-  return found != movers.end() ? *found : nullptr;
-}
-
-/// Across the lanes, each word is a square of the tile. This has each square turned over.
-Distribution with_words_transposed(Distribution held) {
-  const auto turn = [](catalog::Digits& digits, size_t count) {
-    for (catalog::Digit digit : std::exchange(digits, {})) {
-      if (digits.size() < count) digit.dim = digit.dim == Dim::row ? Dim::col : Dim::row;
-      digits.push_back(digit);
-    }
-  };
-  turn(held.layout.lane, held.layout.lane.size());
-  turn(held.layout.slot, 1);
-  return held;
-}
 
 /// A load or a store of one tile. Each way to do it is written once for both directions: it fills
 /// `fragment` when loading, and reads it when storing.
@@ -78,9 +63,8 @@ class Transfer {
     const std::optional<Shortcut> better = window_.rows.value ? std::nullopt : shortcut();
     if (!better) return std::nullopt;
     const Transfer aligned(out_, {held()}, better->window, movers_);
-    const bool is_transposed =
-        !held().is_opaque() && aligned.row_movers().empty() && aligned.can_transpose();
-    const Distribution as_loaded = is_transposed ? with_words_transposed(held()) : held();
+    const Distribution as_loaded =
+        aligned.row_movers().empty() ? aligned.transposed().value_or(held()) : held();
     // Made here, the address serves both ways, and the loads that follow.
     if (!held().is_opaque() && bits_ >= 8) address(sites(out_, as_loaded).front().by_lane, {});
     return AlignmentTest{better->condition, better->window, as_loaded};
@@ -312,33 +296,52 @@ class Transfer {
     return true;
   }
 
-  bool can_transpose() const {
-    const Form* form = transposer(movers_);
-    return form != nullptr && alignment_bits_ >= 32 && bits_ == form->result()->layout.slot_bits &&
-           words_are_like(form->result()->layout);
+  /// The tile with its words transposed, if only then their halves are neighbours in memory.
+  std::optional<Distribution> transposed() const {
+    const Form* form = transposer_among(movers_);
+    if (form == nullptr || alignment_bits_ < 32 || turned(held().position(0, 1)).row == 0)
+      return std::nullopt;
+    const std::optional<Distribution> other = transposed_by(*form, held());
+    return other && turned(other->position(0, 1)) == Position{0, 1} ? other : std::nullopt;
   }
 
-  /// movmatrix, for words whose halves lie in different rows of memory.
+  /// movmatrix
   bool move_and_transpose() {
-    if (!can_transpose()) return false;
-    const Fragment given = loads_ ? Fragment{with_words_transposed(held())}
-                                  : transpose_words(out_, fragment_, movers_);
+    const std::optional<Distribution> in_memory = transposed();
+    if (!in_memory) return false;
+    const Fragment given =
+        loads_ ? Fragment{*in_memory} : transpose_words(out_, fragment_, movers_);
     const Fragment moved = Transfer(out_, given, window_, {}).run_as_known();
-    if (loads_) fragment_ = transpose_words(out_, moved, movers_);
+    if (loads_) fragment_.words = transpose_words(out_, moved, movers_).words;
     return true;
+  }
+
+  /// The words of a piece in the order of memory, except to load A or sums. A product needs their
+  /// registers in its own order, and putting them back would cost more than a wider load saves.
+  llvm::SmallVector<int> words_by_address() const {
+    auto order = llvm::to_vector(llvm::seq(held().words_per_piece()));
+    if (loads_ && held().tile.role != Role::b) return order;
+    std::ranges::stable_sort(order, {}, [&](int word) {
+      const Position at = turned(word_origin(word));
+      return std::pair(at.row, at.col);
+    });
+    return order;
   }
 
   /// Whether every lane's slots, taken `length` at a time, are aligned runs in memory that lie
   /// wholly inside the limits or wholly outside.
-  bool has_runs_of(int length) const {
+  bool has_runs_of(int length, std::span<const int> order) const {
     const Amount& extent = major_ == Major::row ? window_.cols : window_.rows;
     const Position size{held().tile.rows, held().tile.cols};
     if (length * bits_ > alignment_bits_ || held().layout.slots() % length != 0 ||
         size.along(minor()) % length != 0 || (extent.value && extent.multiple_of < length)) {
       return false;
     }
-    for (int slot = 0; slot < length; ++slot) {
-      if (turned(held().position(0, slot)) != Position{0, slot}) return false;
+    const int per_word = held().word_bits() / bits_;
+    for (int i = 0; i < length; ++i) {
+      if (turned(held().position(0, order[i / per_word] * per_word + i % per_word)) !=
+          Position{0, i})
+        return false;
     }
     return true;
   }
@@ -348,7 +351,8 @@ class Transfer {
     if (held().is_opaque() || !held().is_dense() || bits_ == 6) return false;
     const int per_word = held().word_bits() / bits_;
     int length = widest_access_bits / bits_;
-    while (length >= per_word && !has_runs_of(length)) length /= 2;
+    const llvm::SmallVector<int> order = words_by_address();
+    while (length >= per_word && !has_runs_of(length, order)) length /= 2;
     if (length < per_word) return false;
 
     const int count = length / per_word, bytes = length * bits_ / 8;
@@ -356,9 +360,12 @@ class Transfer {
     const Type run = Types::vector(part, count);
     const std::vector<Site> all = sites(out_, held());
     const Coordinates bounds = limits();
+    const auto word_at = [&](size_t i) { return i - i % order.size() + order[i % order.size()]; };
+    Values in_order(held().words());
+    for (size_t i = 0; i < in_order.size(); ++i) in_order[i] = fragment_.words[word_at(i)];
     for (int first = 0; first < held().words(); first += count) {
-      const auto words = llvm::MutableArrayRef(fragment_.words).slice(first, count);
-      const Site& site = all[first * per_word];
+      const auto words = llvm::MutableArrayRef(in_order).slice(first, count);
+      const Site& site = all[word_at(first) * per_word];
       if (site.is_padding(held().tile)) {
         std::ranges::fill(words, out_.zero(word_));
         continue;
@@ -375,6 +382,7 @@ class Transfer {
         out_.run_if(is_inside, [&] { out_.store(out_.build(run, words), pointer, bytes); });
       }
     }
+    for (size_t i = 0; i < in_order.size(); ++i) fragment_.words[word_at(i)] = in_order[i];
     return true;
   }
 
@@ -458,9 +466,10 @@ std::optional<AlignmentTest> alignment_test(Emitter& out, const Distribution& di
 Fragment transpose_words(Emitter& out, const Fragment& fragment,
                          std::span<const Form* const> movers) {
   const Type type = word_type(out, fragment.distribution);
-  Fragment turned{with_words_transposed(fragment.distribution)};
+  const Form& form = *transposer_among(movers);
+  Fragment turned{*transposed_by(form, fragment.distribution)};
   for (const Value word : fragment.words)
-    turned.words.push_back(execute(out, *transposer(movers), {{"a", word}}, type).front());
+    turned.words.push_back(execute(out, form, {{"a", word}}, type).front());
   return turned;
 }
 

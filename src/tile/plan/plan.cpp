@@ -6,6 +6,7 @@
 #include "catalog/catalog.h"
 #include "catalog/query.h"
 #include "support/error.h"
+#include "tile/plan/reorder.h"
 
 namespace warpmat::tile {
 namespace {
@@ -78,6 +79,11 @@ std::optional<Elem> sum_type(Elem a, Elem b) {
   return std::nullopt;
 }
 
+const Form* transposer_among(std::span<const Form* const> movers) {
+  const auto found = std::ranges::find(movers, Meaning::transpose, &Form::meaning);
+  return found != movers.end() ? *found : nullptr;
+}
+
 void Plan::note_load(const Tile& tile, Major major) {
   row_major_lead_[tile] += major == Major::row ? 1 : -1;
 }
@@ -92,8 +98,9 @@ void Plan::relate(const Tile& one, const Tile& other) {
 const Recipe& Plan::multiply(const Tile& a, const Tile& b, const Tile& c) {
   const Operands tiles{a, b, c};
   if (const auto found = recipes_.find(tiles); found != recipes_.end()) return found->second;
-  const std::optional<Recipe> recipe = best_recipe(tiles);
+  std::optional<Recipe> recipe = best_recipe(tiles);
   if (!recipe) explain_lack({a.element, b.element, c.element}, target_, family_);
+  if (may_reorder_) reorder(*recipe, b);
   distributions_.try_emplace(a, recipe->a.adapted_to(a));
   distributions_.try_emplace(b, recipe->b.adapted_to(b));
   distributions_.try_emplace(c, recipe->c.adapted_to(c));
@@ -110,6 +117,7 @@ const Distribution& Plan::distribution(const Tile& tile) {
 }
 
 void Plan::restart() {
+  may_reorder_ = false;
   row_major_lead_.clear();
   relatives_.clear();
   recipes_.clear();
@@ -178,6 +186,16 @@ std::optional<Recipe> Plan::best_recipe(const Operands& tiles) {
   const std::vector<Recipe> all = candidates(tiles);
   if (all.empty()) return std::nullopt;
   return *std::ranges::min_element(all, {}, cost);
+}
+
+void Plan::reorder(Recipe& recipe, const Tile& b) {
+  const Form* transposer = transposer_among(movers());
+  if (row_major_lead_[b] < 0) {
+    reorder_k(recipe);
+  } else if (row_major_lead_[b] > 0 && transposer != nullptr &&
+             transposed_by(*transposer, recipe.b)) {
+    reorder_columns(recipe);
+  }
 }
 
 Distribution Plan::distribute(const Form& form, const Tile& tile) {

@@ -31,6 +31,10 @@ class Plan {
   /// Elements pass between these, which is free if they lie in the same lanes.
   void relate(const Tile& one, const Tile& other);
 
+  /// Nothing needs the tiles as the instruction has them, so they may be laid out for wide
+  /// accesses.
+  void allow_reordering() { may_reorder_ = true; }
+
   /// Throws an `Error` that names the chips which could, if the target cannot multiply these.
   const Recipe& multiply(const Tile& a, const Tile& b, const Tile& c);
 
@@ -48,12 +52,14 @@ class Plan {
   std::span<const catalog::Form* const> products(Elem a, Elem b, Elem d);
   std::vector<Recipe> candidates(const Operands& tiles);
   std::optional<Recipe> best_recipe(const Operands& tiles);
+  void reorder(Recipe& recipe, const Tile& b);
   Distribution distribute(const catalog::Form& form, const Tile& tile);
   Distribution distribute_alone(const Tile& tile);
   const Distribution* distribution_of_relative(const Tile& tile) const;
 
   Target target_;
   std::string_view family_;
+  bool may_reorder_ = false;
   std::map<Tile, int> row_major_lead_;
   std::multimap<Tile, Tile> relatives_;
   std::map<Operands, Recipe> recipes_;
@@ -61,5 +67,8 @@ class Plan {
   std::map<std::array<Elem, 3>, std::vector<const catalog::Form*>> products_;
   std::optional<std::vector<const catalog::Form*>> movers_;
 };
+
+/// The one of `movers` that transposes, or null.
+const catalog::Form* transposer_among(std::span<const catalog::Form* const> movers);
 
 }  // namespace warpmat::tile
