@@ -133,11 +133,12 @@ class Nest {
         return false;
       BasicBlock* join = wide->getSingleSuccessor();
       if (join == nullptr || join == header_ || join != narrow->getSingleSuccessor() ||
-          !join->hasNPredecessors(2) || (words += range_size(join->phis())) > most_words ||
-          !only_loads(*wide) || !only_loads(*narrow) || !all_of(*block, lets_loads_pass) ||
-          !hoists(is_aligned)) {
+          !join->hasNPredecessors(2))
         return false;
-      }
+      words += range_size(join->phis());
+      if (words > most_words || !only_loads(*wide) || !only_loads(*narrow) ||
+          !all_of(*block, lets_loads_pass) || !hoists(is_aligned))
+        return false;
       const auto is_known_early = [&](const PHINode& word) {
         return is_early(word.getIncomingValueForBlock(narrow), narrow);
       };

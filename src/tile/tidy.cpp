@@ -149,7 +149,8 @@ void simplify_loops(Function& function) {
   bool has_new_loops = false;
   for (Loop* loop : loops.getLoopsInPreorder()) {
     if (!loop->isInnermost()) continue;
-    const bool is_long = has_many_loads(*loop), is_nested = take_out_rare_loads(*loop);
+    const bool is_long = has_many_loads(*loop);
+    const bool is_nested = take_out_rare_loads(*loop);
     if (is_long || is_nested) carrying.insert(loop->getHeader());
     has_new_loops |= is_nested;
   }

@@ -9,7 +9,18 @@ import random
 import numpy as np
 import pytest
 from harness import warpmat
-from tile.kernels import AMD, NVIDIA, Product, assemble, compile_text, product, refusal
+from tile.kernels import (
+    AMD,
+    NVIDIA,
+    Product,
+    assemble,
+    compile_text,
+    kernel,
+    numbers,
+    product,
+    refusal,
+    run,
+)
 
 UNITS = NVIDIA + AMD
 SHAPES = [(16, 16, 16), (16, 8, 16), (32, 8, 16), (8, 32, 16), (16, 16, 32), (32, 32, 32), (64, 64, 16), (8, 8, 4), (16, 16, 8), (24, 40, 48), (5, 7, 3), (17, 33, 19), (1, 1, 1)]  # fmt: skip
@@ -121,6 +132,40 @@ def test_the_whole_matrix(types, unit):
 def test_b_is_loaded_two_registers_at_a_time(transposed):
     ptx = compile_text(case("f16 f16 f16", (16, 32, 16), transposed).text(), "sm_80").stdout
     assert ptx.count("ld.global.v2.b32") == 4
+
+
+@pytest.mark.parametrize("unit", ["sm_75", "sm_80", "gfx1201"])
+@pytest.mark.parametrize("turned", [(0, 0, 0), (1, 1, 1), (1, 0, 1), (0, 1, 0)], ids=str)
+def test_the_order_in_which_a_product_is_held_does_not_show(turned, unit):
+    """Not in edges, in a map's positions, nor when B is also loaded the other way."""
+    x, a, b, c = (
+        "memref<32x32xf16>",
+        *(f"!tile.matrix<32x32xf16, {role}>" for role in ("a", "b", "acc")),
+    )
+    ways = ["{transpose}" * one for one in turned]
+    body = f"""%a = tile.load %A[%c0, %c0] extent(%rows, %c32) : {x} -> {a}
+    %sums0 = tile.load %D[%c0, %c0] {{transpose}} : {x} -> {c}"""
+    for i, way in enumerate(ways):
+        edge = "extent(%c32, %cols)" if i == 1 else ""
+        body += f"""
+        %b{i} = tile.load %B[%c0, %c0] {edge} {way} : {x} -> {b}
+        %sums{i + 1} = tile.mma %a, %b{i}, %sums{i} : {a}, {b}, {c}"""
+    body += f"""
+    %d = tile.map(%sums3) : ({c}) -> {c} {{
+    ^bb0(%sum: f16, %row: index, %col: index):
+      %number = arith.index_cast %col : index to i32
+      %term = arith.sitofp %number : i32 to f16
+      %total = arith.addf %sum, %term : f16
+      tile.yield %total : f16
+    }}
+    tile.store %d, %D[%c0, %c0] extent(%c32, %cols) : {c}, {x}"""
+    text = kernel({"A": x, "B": x, "D": x, "rows": "index", "cols": "index"}, body)
+    left, right, before = (numbers("f16", 32, 32, seed=seed) for seed in range(3))
+    for rows, cols in [(32, 32), (19, 27)]:
+        total = sum(right.T if one else right for one in turned)
+        sums = product(left * (np.arange(32) < rows)[:, None], total, before.T) + np.arange(32)
+        got = run(text, unit, [left, right, before, rows, cols])[2]
+        np.testing.assert_array_equal(got, np.where(np.arange(32) < cols, sums, before))
 
 
 @pytest.mark.parametrize("unit", ["sm_80", "sm_80/wmma"])
