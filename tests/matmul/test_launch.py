@@ -137,6 +137,8 @@ def test_options_that_would_do_nothing_are_refused():
         "has kernels of its own"
         in warpmat("compile", tiles, "-t", "sm_80", "--tf32", status=2).stderr
     )
+    source_only = ["matmul", "-t", "sm_80", "--emit", "mlir", "--launch", "-"]
+    assert "there is no --launch" in warpmat(*source_only, status=2).stderr
     assert "its own launch shape" in fault(ROOT / "examples/linear.mlir", [], "--grid", 2, status=2)
 
 
