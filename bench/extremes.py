@@ -126,7 +126,7 @@ EXTREMES: dict[Callable[[int], str], int] = {
     nested_loops: 5000,
     phis_in_a_cycle: 5000,
     switch_into_one_phi: 5000,
-    one_vector: 5000,
+    one_vector: 2000,
     expansions: 1000,
     variables_in_memory: 6000,
     functions_and_variables: 5000,

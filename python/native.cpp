@@ -139,9 +139,12 @@ void bind_compiler(nb::module_& module) {
                            const std::string& stage, CompileOptions options) {
     options.emit = released([&] { return stage_named(stage); });
     const Source source = source_from(name, contents);
-    const Compiled compiled = released([&] { return compile(source, options); });
-    return nb::make_tuple(nb::bytes(compiled.code.data(), compiled.code.size()),
-                          launch_json(compiled));
+    Compiled compiled = released([&] { return compile(source, options); });
+    const std::string code = std::exchange(compiled.code, {});
+    // The JSON would be a tenth of a small compile, and many callers never read it.
+    return nb::make_tuple(
+        nb::bytes(code.data(), code.size()),
+        nb::cpp_function([rest = std::move(compiled)] { return launch_json(rest); }));
   });
   module.def("check",
              [](const std::string& name, const nb::bytes& contents, const CompileOptions& options) {

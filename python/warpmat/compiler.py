@@ -1,8 +1,9 @@
 """MLIR and LLVM IR to the code of a GPU. A source is a path, or the code itself."""
 
 import json
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 from . import _native
@@ -13,7 +14,10 @@ from .errors import Diagnostic
 @dataclass(frozen=True, repr=False)
 class Compiled:
     code: bytes
-    launch_json: str
+    _launch_json: Callable[[], str] = field(compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Compiled, (self.code, partial(str, self._launch_json()))
 
     @property
     def text(self) -> str:
@@ -22,7 +26,7 @@ class Compiled:
     @cached_property
     def launch(self) -> dict[str, Any]:
         """The kernels and their parameters, and how to launch each product."""
-        described: dict[str, Any] = json.loads(self.launch_json)
+        described: dict[str, Any] = json.loads(self._launch_json())
         return described
 
 

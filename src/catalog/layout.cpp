@@ -13,6 +13,7 @@ int values_of(const Digits& digits) {
 
 void advance(Coordinate& at, const Digits& digits, int number) {
   for (const Digit& digit : digits) {
+    if (number == 0) return;
     const int distance = number % digit.count * digit.step;
     number /= digit.count;
     switch (digit.dim) {

@@ -57,14 +57,15 @@ void Loads::finish() {
                                  {are_aligned, out_.constant(1, out_.integer(1))});
   const Values all = out_.either(are_aligned, types, [&](bool holds) { return load_all(holds); });
 
-  auto next = all.begin();
+  ArrayRef<Value> rest = all;
   for (const auto& [op, window, test] : waiting_) {
-    const auto first = std::exchange(next, next + test.as_loaded.words());
-    const Fragment loaded{test.as_loaded, {first, next}};
+    const ArrayRef<Value> loaded = rest.take_front(test.as_loaded.words());
+    rest = rest.drop_front(loaded.size());
     out_.stand_for(op);
-    words_[op->getResult(0)] = test.as_loaded.layout == wanted(op).layout
-                                   ? loaded.words
-                                   : transpose_words(out_, loaded, plan_.movers()).words;
+    words_[op->getResult(0)] =
+        test.as_loaded.layout == wanted(op).layout
+            ? Values(loaded)
+            : transpose_words(out_, loaded, loaded.front().getType(), plan_.movers());
   }
   // Where a tile is needed as one value, that is made at its op.
   for (const Waiting& one : waiting_) {

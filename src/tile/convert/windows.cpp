@@ -155,7 +155,7 @@ Window window_of(Emitter& out, const Access& access, Alignments& alignments,
     window.cols = amount(access.extent[1]);
     window.uniform.insert(window.uniform.end(), {window.rows.value, window.cols.value});
   }
-  std::erase_if(window.uniform, [&](Value value) { return out.known(value).has_value(); });
+  llvm::erase_if(window.uniform, [&](Value value) { return out.known(value).has_value(); });
   check_bounds(out, access, window, strides);
   return window;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <llvm/ADT/STLFunctionalExtras.h>
+#include <llvm/ADT/SmallVector.h>
 #include <mlir/IR/Value.h>
 
 #include "target/elem.h"
@@ -21,7 +22,7 @@ namespace warpmat::tile {
 
 using mlir::Type;
 using mlir::Value;
-using Values = std::vector<Value>;
+using Values = llvm::SmallVector<Value, 4>;
 
 enum class Binary : uint8_t { add, mul, div, rem, shl, shr, bit_and, bit_or, bit_xor, less, equal };
 

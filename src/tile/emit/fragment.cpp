@@ -22,7 +22,7 @@ bool has_typed_words(const Distribution& distribution) {
 
 /// The same bits as values of type `to`.
 Values regroup(Emitter& out, llvm::ArrayRef<Value> values, Type to) {
-  if (values.front().getType() == to) return values.vec();
+  if (values.front().getType() == to) return Values(values);
   const int from_bits = Types::width(values.front().getType()), to_bits = Types::width(to);
   const Type narrower = from_bits < to_bits ? values.front().getType() : to;
   const int part_bits = Types::width(narrower), ratio = std::max(from_bits, to_bits) / part_bits;
@@ -55,7 +55,7 @@ Values ir_values(Emitter& out, const Operand& operand, NamedOperands operands) {
   for (const auto& [name, values] : operands) {
     if (name != operand.name) continue;
     return operand.kind == catalog::OperandKind::fragment ? regroup(out, values, type)
-                                                          : values.vec();
+                                                          : Values(values);
   }
   const int plainest = operand.legal.empty() ? 0 : operand.legal.front();
   Values defaults(operand.ir_values, plainest == 0 ? out.zero(type) : out.constant(plainest, type));

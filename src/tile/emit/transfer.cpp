@@ -309,10 +309,11 @@ class Transfer {
   bool move_and_transpose() {
     const std::optional<Distribution> in_memory = transposed();
     if (!in_memory) return false;
-    const Fragment given =
-        loads_ ? Fragment{*in_memory} : transpose_words(out_, fragment_, movers_);
-    const Fragment moved = Transfer(out_, given, window_, {}).run_as_known();
-    if (loads_) fragment_.words = transpose_words(out_, moved, movers_).words;
+    const Values given = loads_ ? Values() : transpose_words(out_, fragment_.words, word_, movers_);
+    Transfer plain(out_, {*in_memory, given}, window_, {});
+    if (loads_) plain.word_ = out_.integer(32);  // as movmatrix takes them
+    const Fragment moved = std::move(plain).run_as_known();
+    if (loads_) fragment_.words = transpose_words(out_, moved.words, word_, movers_);
     return true;
   }
 
@@ -463,13 +464,12 @@ std::optional<AlignmentTest> alignment_test(Emitter& out, const Distribution& di
   return Transfer(out, {distribution}, window, movers).alignment_test();
 }
 
-Fragment transpose_words(Emitter& out, const Fragment& fragment,
-                         std::span<const Form* const> movers) {
-  const Type type = word_type(out, fragment.distribution);
+Values transpose_words(Emitter& out, llvm::ArrayRef<Value> words, Type result,
+                       std::span<const Form* const> movers) {
   const Form& form = *transposer_among(movers);
-  Fragment turned{*transposed_by(form, fragment.distribution)};
-  for (const Value word : fragment.words)
-    turned.words.push_back(execute(out, form, {{"a", word}}, type).front());
+  Values turned;
+  for (const Value word : words)
+    turned.push_back(execute(out, form, {{"a", word}}, result).front());
   return turned;
 }
 

@@ -56,7 +56,7 @@ std::optional<AlignmentTest> alignment_test(Emitter& out, const Distribution& di
                                             std::span<const catalog::Form* const> movers);
 Fragment load_as_known(Emitter& out, const Distribution& distribution, const Window& window,
                        std::span<const catalog::Form* const> movers);
-Fragment transpose_words(Emitter& out, const Fragment& fragment,
-                         std::span<const catalog::Form* const> movers);
+Values transpose_words(Emitter& out, llvm::ArrayRef<Value> words, Type result,
+                       std::span<const catalog::Form* const> movers);
 
 }  // namespace warpmat::tile

@@ -4,13 +4,15 @@
 #include <bit>
 #include <vector>
 
+#include <llvm/ADT/SmallVector.h>
+
 namespace warpmat::tile {
 namespace {
 
 using catalog::Digit;
 using catalog::Dim;
 using catalog::Layout;
-using Bits = std::vector<Digit>;
+using Bits = llvm::SmallVector<Digit, 16>;
 
 /// The digits of the slot's number and then of the lane's, in twos.
 Bits bits_of(const Layout& layout) {
