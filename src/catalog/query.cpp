@@ -1,6 +1,7 @@
 #include "catalog/query.h"
 
 #include <algorithm>
+#include <list>
 #include <tuple>
 
 #include "catalog/catalog.h"
@@ -64,11 +65,26 @@ bool is_product(const Form& form) {
 }
 
 std::vector<const Form*> select(const Filter& filter) {
+  // Each compile asks the same few questions, and would read the whole catalogue for each.
+  struct Answer {
+    std::string family;
+    Filter filter;
+    std::vector<const Form*> forms;
+  };
+  constexpr size_t most_answers = 32;
+  thread_local std::list<Answer> answers;
+  if (const auto known = std::ranges::find(answers, filter, &Answer::filter);
+      known != answers.end())
+    return known->forms;
+  if (answers.size() == most_answers) answers.pop_front();
+
   const uint64_t chips = filter.generation ? only({*filter.generation}).chips : ~uint64_t{0};
   std::vector<const Form*> kept;
   for (const Form& form : all_forms()) {
     if ((form.availability->chips & chips) != 0 && passes(form, filter)) kept.push_back(&form);
   }
+  Answer& answer = answers.emplace_back(Answer{std::string(filter.family), filter, kept});
+  answer.filter.family = answer.family;
   return kept;
 }
 

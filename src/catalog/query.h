@@ -12,6 +12,8 @@ namespace warpmat::catalog {
 /// The types of D = A * B + C, where C has the type of D.
 struct ProductTypes {
   Elem a, b, d;
+
+  bool operator==(const ProductTypes&) const = default;
 };
 
 /// What to keep of the catalogue. A part that is left unset keeps everything.
@@ -23,6 +25,8 @@ struct Filter {
   std::optional<ProductTypes> product;
   std::optional<Meaning> meaning;
   Shape shape;  ///< a dimension of 0 stands for any
+
+  bool operator==(const Filter&) const = default;
 };
 
 std::vector<const Form*> select(const Filter& filter);

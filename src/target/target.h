@@ -13,6 +13,8 @@ struct Target {
   Chip chip;
   std::optional<PtxVersion> ptx = std::nullopt;  ///< unset: the lowest that serves
   int wave = default_wave(chip);
+
+  bool operator==(const Target&) const = default;
 };
 
 /// The chip that a user named. Refuses an unknown one with the names that would work.

@@ -261,14 +261,23 @@ void drop_dead_ops(Operation* module) {
   });
 }
 
-/// Removes the casts that cancel out, and fails if any other op is left that is not `legal`.
-void finish(Operation* module, const ConversionTarget& legal, const Target& target) {
+/// Those of neither the llvm nor the tile dialect, which are most often the few.
+std::vector<Operation*> outermost_foreign_ops(Operation* module) {
   const Dialect *llvm_dialect = module->getContext()->getLoadedDialect("llvm"),
                 *tile_dialect = module->getContext()->getLoadedDialect("tile");
-  std::vector<Operation*> left = ops_in(module, [&](Operation* op) {
-    return !one_of(op->getDialect(), llvm_dialect, tile_dialect) && op != module &&
-           !legal.isLegal(op);
+  std::vector<Operation*> found;
+  module->getRegion(0).walk<WalkOrder::PreOrder>([&](Operation* op) {
+    if (one_of(op->getDialect(), llvm_dialect, tile_dialect)) return WalkResult::advance();
+    found.push_back(op);
+    return WalkResult::skip();
   });
+  return found;
+}
+
+/// Removes the casts that cancel out, and fails if any other op is left that is not `legal`.
+void finish(Operation* module, const ConversionTarget& legal, const Target& target) {
+  std::vector<Operation*> left = outermost_foreign_ops(module);
+  std::erase_if(left, [&](Operation* op) { return legal.isLegal(op).has_value(); });
   SmallVector<UnrealizedConversionCastOp> casts, stuck;
   std::erase_if(left, [&](Operation* op) {
     if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op)) casts.push_back(cast);
@@ -337,7 +346,7 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
     legal.addLegalOp(name);
   RewritePatternSet patterns(&context);
   SymbolTableCollection symbols;
-  populateFuncToLLVMConversionPatterns(types, patterns, &symbols);
+  if (names.contains("func")) populateFuncToLLVMConversionPatterns(types, patterns, &symbols);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   if (has_any(names, {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"})) {
     arith::populateCeilFloorDivExpandOpsPatterns(patterns);
@@ -351,7 +360,9 @@ void lower_ordinary_ops(Operation* module, const Target& target) {
   if (names.contains("ub")) ub::populateUBToLLVMConversionPatterns(types, patterns);
   if (names.contains("vector")) populateVectorToLLVMConversionPatterns(types, patterns);
   add_vendor_patterns(names, target, types, patterns, legal);
-  run_or_throw(context, [&] { return applyPartialConversion(module, legal, std::move(patterns)); });
+  const std::vector<Operation*> foreign = outermost_foreign_ops(module);
+  run_or_throw(context,
+               [&] { return applyPartialConversion(foreign, legal, std::move(patterns)); });
   // The conversion leaves a loop's hints where the translation to LLVM IR does not look.
   for (Operation* branch : ops_in<LLVM::BrOp, LLVM::CondBrOp>(module)) {
     if (const Attribute hints = branch->removeDiscardableAttr("loop_annotation"))
