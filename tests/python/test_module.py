@@ -60,6 +60,8 @@ def test_a_source_is_a_path_or_the_code():
         compiled = warpmat.compile(source, target="sm_80")
         assert compiled.text.split(".entry")[1] == wanted.split(".entry")[1]
     assert compiled.launch["kernels"][0]["parameters"][0]["shape"] == [256, 256]
+    copy = pickle.loads(pickle.dumps(compiled))
+    assert (copy, copy.launch) == (compiled, compiled.launch)
     assert warpmat.compile(EXAMPLE, target="gfx942", emit="hsaco").code.startswith(b"\x7fELF")
     with pytest.raises(FileNotFoundError):
         warpmat.compile("absent.mlir", target="sm_80")

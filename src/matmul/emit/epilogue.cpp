@@ -93,11 +93,15 @@ Value apply_op(Builder& out, const Step& step, const Values& operands, int count
     }
     return out.elementwise(step.op, {operands[0], as_vector(out, divisors)}, count);
   }
-  if (step.name != "math.erf" || !step.type || bits(*step.type) < 16)
-    return out.elementwise(step.op, operands, count);
   const auto converted = [&](Value value, Elem type) {
     return out.convert_float(value, Builder::vector(out.scalar(type), count));
   };
+  // Most epilogues are just this, and then leave nothing for MLIR's patterns to convert.
+  if (name == "arith.truncf" && step.op->getAttrs().empty() &&
+      one_of(step.type, Elem::f16, Elem::bf16))
+    return converted(operands.front(), *step.type);
+  if (name != "math.erf" || !step.type || bits(*step.type) < 16)
+    return out.elementwise(step.op, operands, count);
   const Value wide = converted(operands.front(), std::max(*step.type, Elem::f32));
   return converted(error_function(out, wide, count), *step.type);
 }

@@ -8,22 +8,18 @@
 #include <mlir/Conversion/LLVMCommon/TypeConverter.h>
 #include <mlir/Conversion/MathToLLVM/MathToLLVM.h>
 #include <mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h>
-#include <mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h>
 #include <mlir/Conversion/UBToLLVM/UBToLLVM.h>
 #include <mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h>
 #include <mlir/Conversion/VectorToSCF/VectorToSCF.h>
 #include <mlir/Dialect/Affine/Transforms/Transforms.h>
 #include <mlir/Dialect/Arith/Transforms/Passes.h>
-#include <mlir/Dialect/ControlFlow/IR/ControlFlowOps.h>
 #include <mlir/Dialect/GPU/Transforms/Passes.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
 #include <mlir/Dialect/Math/Transforms/Passes.h>
 #include <mlir/Dialect/MemRef/Transforms/Transforms.h>
-#include <mlir/Dialect/SCF/IR/SCF.h>
 #include <mlir/Dialect/Vector/Transforms/LoweringPatterns.h>
 #include <mlir/Dialect/Vector/Transforms/VectorRewritePatterns.h>
 #include <mlir/IR/Iterators.h>
-#include <mlir/Rewrite/PatternApplicator.h>
 #include <mlir/Transforms/GreedyPatternRewriteDriver.h>
 
 #include "support/error.h"
@@ -146,115 +142,6 @@ void refuse_narrow_elements(Operation* module) {
   }
 }
 
-/// A loop with its test at the bottom, which is the only kind that ptxas unrolls. MLIR's own
-/// pattern has the test at the top. It gets the long loops that may have no round: a way around one
-/// of those makes ptxas hold what they carry twice, or spill.
-LogicalResult lower_loop(scf::ForOp loop, PatternRewriter& rewriter) {
-  constexpr unsigned long_loop = 80;  // ops, which ptxas would not unroll in any case
-  const bool may_be_skipped = loop.getStaticTripCount().value_or(APInt()).isZero();
-  if (may_be_skipped && llvm::hasNItemsOrMore(loop.getRegion().getOps(), long_loop))
-    return failure();
-  const mlir::Location where = loop.getLoc();
-  Block *before = loop->getBlock(), *first = &loop.getRegion().front(),
-        *last = &loop.getRegion().back();
-  Operation* yield = last->getTerminator();
-  Block* rest = rewriter.splitBlock(before, loop->getIterator());
-  // Results are copied in a block of their own. In the loop, the copies would double its registers.
-  Block* leaving = rewriter.createBlock(rest);
-  Block* after = rewriter.createBlock(rest, loop.getResultTypes(),
-                                      SmallVector<mlir::Location>(loop.getNumResults(), where));
-  cf::BranchOp::create(rewriter, where, rest);
-
-  const auto arguments = [](Value counter, ValueRange carried) {
-    SmallVector<Value> all{counter};
-    llvm::append_range(all, carried);
-    return all;
-  };
-  const auto goes_on = [&](Value counter) {
-    using enum arith::CmpIPredicate;
-    return arith::CmpIOp::create(rewriter, where, loop.getUnsignedCmp() ? ult : slt, counter,
-                                 loop.getUpperBound());
-  };
-  rewriter.setInsertionPointToEnd(before);
-  const SmallVector<Value> initial = arguments(loop.getLowerBound(), loop.getInitArgs());
-  if (may_be_skipped) {
-    cf::CondBranchOp::create(rewriter, where, goes_on(loop.getLowerBound()), first, initial, after,
-                             loop.getInitArgs());
-  } else {
-    cf::BranchOp::create(rewriter, where, first, initial);
-  }
-
-  rewriter.setInsertionPointToEnd(last);
-  const Value next = arith::AddIOp::create(rewriter, where, first->getArgument(0), loop.getStep());
-  auto latch =
-      cf::CondBranchOp::create(rewriter, where, goes_on(next), first,
-                               arguments(next, yield->getOperands()), leaving, ValueRange());
-  for (const NamedAttribute hint : loop->getAttrs()) {
-    if (hint.getValue().getDialect().getNamespace() != "llvm") continue;
-    latch->setAttr(hint.getName(), hint.getValue());
-  }
-  rewriter.setInsertionPointToEnd(leaving);
-  cf::BranchOp::create(rewriter, where, after, yield->getOperands());
-
-  rewriter.eraseOp(yield);
-  rewriter.inlineRegionBefore(loop.getRegion(), leaving);
-  rewriter.replaceOp(loop, after->getArguments());
-  return success();
-}
-
-/// Straight to the llvm dialect's branches, where the types allow. Those of `cf` would each have to
-/// be converted again.
-LogicalResult lower_choice(scf::IfOp choice, PatternRewriter& rewriter) {
-  if (!llvm::all_of(choice.getResultTypes(), LLVM::isCompatibleType)) return failure();
-  const mlir::Location where = choice.getLoc();
-  Block* before = choice->getBlock();
-  Block* after = rewriter.splitBlock(before, choice->getIterator());
-  for (const Type type : choice.getResultTypes()) after->addArgument(type, where);
-  const auto place = [&](Region& arm) {
-    if (arm.empty()) return after;
-    Block* first = &arm.front();
-    Operation* yield = arm.back().getTerminator();
-    rewriter.setInsertionPoint(yield);
-    rewriter.replaceOpWithNewOp<LLVM::BrOp>(yield, yield->getOperands(), after);
-    rewriter.inlineRegionBefore(arm, after);
-    return first;
-  };
-  Block *if_true = place(choice.getThenRegion()), *if_false = place(choice.getElseRegion());
-  rewriter.setInsertionPointToEnd(before);
-  LLVM::CondBrOp::create(rewriter, where, choice.getCondition(), if_true, if_false);
-  rewriter.replaceOp(choice, after->getArguments());
-  return success();
-}
-
-/// Each op of scf splits its block, and moves the ops that follow. So the last is lowered first.
-void lower_to_branches(Operation* module) {
-  MLIRContext* context = module->getContext();
-  load(*context, {"cf", "llvm"});
-  RewritePatternSet patterns(context);
-  populateSCFToControlFlowConversionPatterns(patterns);
-  patterns.add(lower_loop, /*benefit=*/2);
-  patterns.add(lower_choice, /*benefit=*/2);
-  const FrozenRewritePatternSet frozen(std::move(patterns));
-  PatternApplicator applicator(frozen);
-  applicator.applyDefaultCostModel();
-  PatternRewriter rewriter(context);
-  // Parallel loops become plain ones first.
-  for (bool makes_loops = true; std::exchange(makes_loops, false);) {
-    std::vector<Operation*> ops;
-    module->walk<WalkOrder::PreOrder, ReverseIterator>([&](Operation* op) {
-      if (op->getNumRegions() > 0 && isa<scf::SCFDialect>(op->getDialect()) &&
-          !op->hasTrait<OpTrait::IsTerminator>()) {
-        ops.push_back(op);
-      }
-    });
-    for (Operation* op : ops) {
-      const bool is_parallel = isa<scf::ParallelOp, scf::ForallOp>(op);
-      rewriter.setInsertionPoint(op);
-      makes_loops |= succeeded(applicator.matchAndRewrite(op, rewriter)) && is_parallel;
-    }
-  }
-}
-
 void drop_dead_ops(Operation* module) {
   module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation* op) {
     if (op->getNumResults() > 0 && op->getNumRegions() == 0 && isOpTriviallyDead(op)) op->erase();
@@ -300,6 +187,43 @@ void finish(Operation* module, const ConversionTarget& legal, const Target& targ
        op->getName().getStringRef().str(), types, target.chip);
 }
 
+void convert(Operation* module, const llvm::StringSet<>& names, const Target& target) {
+  const std::vector<Operation*> foreign = outermost_foreign_ops(module);
+  if (foreign.empty()) return;
+  MLIRContext& context = *module->getContext();
+  LLVMTypeConverter types(&context);
+  add_address_spaces(types, target);
+  ConversionTarget legal(context);
+  legal.addLegalDialect("llvm", "tile");
+  // Most ops are these, and an op's own entry is found sooner than its dialect's.
+  for (const OperationName name : context.getRegisteredOperationsByDialect("tile"))
+    legal.addLegalOp(name);
+  RewritePatternSet patterns(&context);
+  SymbolTableCollection symbols;
+  if (names.contains("func")) populateFuncToLLVMConversionPatterns(types, patterns, &symbols);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  if (has_any(names, {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"})) {
+    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  }
+  if (has_any(names, {"scf", "cf"}))
+    cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  if (names.contains("memref"))
+    populateFinalizeMemRefToLLVMConversionPatterns(types, patterns, &symbols);
+  if (names.contains("index")) index::populateIndexToLLVMConversionPatterns(types, patterns);
+  if (names.contains("math")) populateMathToLLVMConversionPatterns(types, patterns);
+  if (names.contains("ub")) ub::populateUBToLLVMConversionPatterns(types, patterns);
+  if (names.contains("vector")) populateVectorToLLVMConversionPatterns(types, patterns);
+  add_vendor_patterns(names, target, types, patterns, legal);
+  run_or_throw(context,
+               [&] { return applyPartialConversion(foreign, legal, std::move(patterns)); });
+  // The conversion leaves a loop's hints where the translation to LLVM IR does not look.
+  for (Operation* branch : ops_in<LLVM::BrOp, LLVM::CondBrOp>(module)) {
+    if (const Attribute hints = branch->removeDiscardableAttr("loop_annotation"))
+      branch->setAttr("loop_annotation", hints);
+  }
+  finish(module, legal, target);
+}
+
 /// Memrefs travel as descriptors. The checker has to see each value in them, and what only builds
 /// them takes long to translate.
 void see_through_descriptors(Operation* module) {
@@ -331,44 +255,12 @@ void expand_before_tiles(Operation* module, const Target& target) {
 }
 
 void lower_ordinary_ops(Operation* module, const Target& target) {
-  MLIRContext& context = *module->getContext();
   drop_dead_ops(module);
   llvm::StringSet<> names = names_in(module);
   if (expand(module, names)) names = names_in(module);
   if (names.contains("scf")) lower_to_branches(module);
 
-  LLVMTypeConverter types(&context);
-  add_address_spaces(types, target);
-  ConversionTarget legal(context);
-  legal.addLegalDialect("llvm", "tile");
-  // Most ops are these, and an op's own entry is found sooner than its dialect's.
-  for (const OperationName name : context.getRegisteredOperationsByDialect("tile"))
-    legal.addLegalOp(name);
-  RewritePatternSet patterns(&context);
-  SymbolTableCollection symbols;
-  if (names.contains("func")) populateFuncToLLVMConversionPatterns(types, patterns, &symbols);
-  arith::populateArithToLLVMConversionPatterns(types, patterns);
-  if (has_any(names, {"arith.ceildivsi", "arith.ceildivui", "arith.floordivsi"})) {
-    arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  }
-  if (has_any(names, {"scf", "cf"}))
-    cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
-  if (names.contains("memref"))
-    populateFinalizeMemRefToLLVMConversionPatterns(types, patterns, &symbols);
-  if (names.contains("index")) index::populateIndexToLLVMConversionPatterns(types, patterns);
-  if (names.contains("math")) populateMathToLLVMConversionPatterns(types, patterns);
-  if (names.contains("ub")) ub::populateUBToLLVMConversionPatterns(types, patterns);
-  if (names.contains("vector")) populateVectorToLLVMConversionPatterns(types, patterns);
-  add_vendor_patterns(names, target, types, patterns, legal);
-  const std::vector<Operation*> foreign = outermost_foreign_ops(module);
-  run_or_throw(context,
-               [&] { return applyPartialConversion(foreign, legal, std::move(patterns)); });
-  // The conversion leaves a loop's hints where the translation to LLVM IR does not look.
-  for (Operation* branch : ops_in<LLVM::BrOp, LLVM::CondBrOp>(module)) {
-    if (const Attribute hints = branch->removeDiscardableAttr("loop_annotation"))
-      branch->setAttr("loop_annotation", hints);
-  }
-  finish(module, legal, target);
+  convert(module, names, target);
   see_through_descriptors(module);
 }
 

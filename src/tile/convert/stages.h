@@ -44,6 +44,8 @@ void lower_gpu_basics(mlir::Operation* module, const Target& target);
 /// nvgpu.mma.sync, of which MLIR lowers only some types. The products of amdgpu are only checked.
 void lower_vendor_products(mlir::Operation* module, const Target& target);
 void lower_tiles(mlir::Operation* module, const Options& options);
+/// The ops of scf, as a part of the next stage.
+void lower_to_branches(mlir::Operation* module);
 /// Every other op, by MLIR's own patterns.
 void lower_ordinary_ops(mlir::Operation* module, const Target& target);
 /// Kernels get the target's calling convention and their block size in its terms, and allocas the
