@@ -217,11 +217,9 @@ std::optional<Diagnostic> why_illegal(const Use& use, const Target& target) {
   }
   // A module that asks which chip it is on has code for others, which the back end drops.
   const llvm::Module& module = *use.call->getModule();
-  if (module.getFunction("__nvvm_reflect") != nullptr ||
-      module.getFunction("__nvvm_reflect_ocl") != nullptr ||
-      module.getFunction("llvm.nvvm.reflect") != nullptr) {
+  if (llvm::any_of(reflect_functions,
+                   [&](const char* name) { return module.getFunction(name) != nullptr; }))
     return std::nullopt;
-  }
   const Fault lack = picked.empty() ? companion_fault(use.name, target)
                                     : catalog::why_none_runs(picked.front()->name, picked, target);
   return lack ? std::optional(finding_at(*use.call, *lack)) : std::nullopt;

@@ -120,7 +120,7 @@ void Code::emit(Opcode opcode, Inputs operands) {
 }
 
 void Code::copy(Operand to, Operand from) {
-  if (!from.is_constant() || from.space != Space::generic) from = plain(from);
+  from = movable(from);
   *this << Opcode{"mov", bit_type(to.bits)} << to << ", " << from << ";\n";
 }
 

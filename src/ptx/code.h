@@ -111,6 +111,10 @@ class Code {
         operand.is_slice() && operand.shift == 0 && operand.reg == reg_for(operand.bits);
     return is_ready ? operand : materialise(operand);
   }
+  /// The same for the source of a `mov`, which takes any number as it is.
+  Operand movable(Operand operand) {
+    return operand.is_constant() && operand.space == Space::generic ? operand : plain(operand);
+  }
   Operand in_register(Operand operand);
   /// The register that joins two halves, and the high half of a register.
   Operand join(Operand low, Operand high);

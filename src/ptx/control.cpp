@@ -129,10 +129,7 @@ class Walk {
     Moves moves;
     for (const PHINode& phi : to->phis()) add_moves(phi, moves);
     erase_if(moves, [](const Move& move) { return move.from.is_undefined(); });
-    for (Move& move : moves) {
-      if (!move.from.is_constant() || move.from.space != Space::generic)
-        move.from = t_.code.plain(move.from);
-    }
+    for (Move& move : moves) move.from = t_.code.movable(move.from);
     return moves;
   }
 

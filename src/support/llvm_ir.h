@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -12,6 +13,10 @@
 
 // What the checker and the back end must read alike in LLVM IR.
 namespace warpmat {
+
+/// The functions by which a module asks which chip it is on.
+inline constexpr std::array reflect_functions{"__nvvm_reflect", "__nvvm_reflect_ocl",
+                                              "llvm.nvvm.reflect"};
 
 using Blocks = llvm::SmallVector<const llvm::BasicBlock*, 4>;
 

@@ -7,6 +7,7 @@
 #include "ptx/prepare/expand.h"
 #include "ptx/unit.h"
 #include "ptx/uses.h"
+#include "support/llvm_ir.h"
 
 namespace warpmat::ptx {
 namespace {
@@ -191,7 +192,7 @@ void prepare(Module& module, const Options& options) {
   for (Function& function : module) {
     if (!function.isDeclarationForLinker()) promote_variables(function);
   }
-  for (const char* name : {"__nvvm_reflect", "__nvvm_reflect_ocl", "llvm.nvvm.reflect"}) {
+  for (const char* name : reflect_functions) {
     if (Function* reflect = module.getFunction(name)) answer_reflection(*reflect, options);
   }
   for (Function& function : module) {

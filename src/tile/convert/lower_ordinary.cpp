@@ -164,9 +164,9 @@ std::vector<Operation*> outermost_foreign_ops(Operation* module) {
 /// Removes the casts that cancel out, and fails if any other op is left that is not `legal`.
 void finish(Operation* module, const ConversionTarget& legal, const Target& target) {
   std::vector<Operation*> left = outermost_foreign_ops(module);
-  std::erase_if(left, [&](Operation* op) { return legal.isLegal(op).has_value(); });
   SmallVector<UnrealizedConversionCastOp> casts, stuck;
   std::erase_if(left, [&](Operation* op) {
+    if (legal.isLegal(op)) return true;
     if (auto cast = dyn_cast<UnrealizedConversionCastOp>(op)) casts.push_back(cast);
     return isa<UnrealizedConversionCastOp>(op);
   });
